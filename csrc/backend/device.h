@@ -1,0 +1,80 @@
+/* What the core asks of a back end. A device works through its requests in order, possibly later. */
+#pragma once
+
+#include <pthread.h>
+
+#include "backend/kernel.h"
+#include "backend/status.h"
+
+typedef enum { LQCD_ON_DEVICE, LQCD_ON_HOST, LQCD_SPACES } lqcd_space; /* a GPU's host memory is pinned */
+
+/* A GPU block is `sites` x `rows` threads; `slab` counts z planes, 0 for all. */
+typedef struct {
+    int sites, rows, slab;
+} lqcd_shape;
+
+enum { LQCD_MAX_SHAPES = 32 };
+
+typedef struct {
+    const lqcd_kernel *kernel;
+    const void *args;
+    lqcd_frame frame;
+    bool in_double;
+    bool large;        /* worth a kernel of its own extents, and tuning */
+    lqcd_bits variant; /* a hash of all that a GPU compiles in */
+    lqcd_shape shape;  /* zero for the default */
+    double *sums;      /* on the device, [item][sum]; NULL for none */
+    double *host_sums; /* a copy in host space, or NULL */
+    bool add_to_sums;
+} lqcd_job;
+
+/* The lanes of a ghost zone that belong to another rank: one of every two runs of `run` bytes,
+ * the first at `offset`. A run as long as the zone stands for all of it. */
+typedef struct {
+    char *zone;
+    size_t bytes, run, offset;
+} lqcd_lanes;
+
+typedef struct lqcd_device lqcd_device;
+struct lqcd_device {
+    int ordinal;        /* of the GPU, or -1 */
+    int tile_indices;   /* consecutive indices whose records are interleaved */
+    int max_lanes;      /* sub-lattices that it can run together */
+    size_t cache_bytes; /* of the last level */
+    pthread_mutex_t lock;
+    void *pool; /* the core's */
+
+    lqcd_status (*allocate)(lqcd_device *, lqcd_space, size_t bytes, void **memory);
+    void (*release)(lqcd_device *, lqcd_space, void *memory, size_t bytes);
+    lqcd_status (*fill)(lqcd_device *, void *memory, int byte, size_t bytes);
+    lqcd_status (*copy)(lqcd_device *, void *to, const void *from, size_t bytes);
+    /* Both have finished with the host's memory on return. */
+    lqcd_status (*upload)(lqcd_device *, void *to, const void *from, size_t bytes);
+    lqcd_status (*download)(lqcd_device *, void *to, const void *from, size_t bytes);
+    lqcd_status (*synchronize)(lqcd_device *);
+    /* Returns once the device has overwritten `*slot`, which was LQCD_PENDING. */
+    lqcd_status (*await)(lqcd_device *, const double *slot);
+
+    size_t (*partials_bytes)(const lqcd_job *);
+    lqcd_status (*run)(lqcd_device *, const lqcd_job *);
+    /* Lists shapes worth timing, and times one. NULL where there is nothing to tune. */
+    int (*shapes)(const lqcd_job *, lqcd_shape *shapes);
+    lqcd_status (*time)(lqcd_device *, const lqcd_job *, double *seconds);
+
+    /* Messages: after `mark`, `gather` and `scatter` wait only for the work that came before it. */
+    lqcd_status (*mark)(lqcd_device *);
+    lqcd_status (*gather)(lqcd_device *, void *message, lqcd_lanes);
+    lqcd_status (*scatter)(lqcd_device *, lqcd_lanes, const void *message);
+};
+
+/* A NaN that no arithmetic makes. */
+#define LQCD_PENDING 0x7ff4c0dec0dec0deULL
+
+/* What the embedding program does for the back ends. Nothing here is called under a device's lock. */
+typedef struct {
+    /* Turns CUDA source into a module image, which the caller frees. */
+    lqcd_status (*compile)(const char *source, int architecture, void **image);
+    /* The shape that an earlier run chose: its number, -1 if there is none, or -2 for "do not tune". */
+    lqcd_status (*recall)(int ordinal, lqcd_bits key, int *choice);
+    lqcd_status (*remember)(int ordinal, lqcd_bits key, int choice);
+} lqcd_services;

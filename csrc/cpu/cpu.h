@@ -1,0 +1,9 @@
+/* The CPU back end. */
+#pragma once
+
+#include "backend/device.h"
+
+lqcd_device *lqcd_cpu(void);
+
+/* The threads that a large kernel runs on: 1 in a forked child, or without OpenMP. */
+int lqcd_cpu_threads(void);

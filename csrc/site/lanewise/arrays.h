@@ -1,0 +1,106 @@
+/* Copies between fields and arrays of any order, which strides describe. Index 0 is the first site of
+ * time slice `first_slice`. */
+
+/* In bytes. A site's x counts as x / 2 and x % 2; its numbers form rows of `columns`. */
+typedef struct {
+    lqcd_int item, parity, t, z, y, x_half, x_odd, row, column, imaginary;
+} array_strides;
+
+typedef struct {
+    lqcd_view field;
+    char *array;
+    array_strides strides;
+    lqcd_int first_slice;
+    int columns;
+    int single; /* the array holds floats, not doubles */
+    int paired; /* each real part is aligned, with its imaginary part right after it */
+} read_array_args;
+
+typedef read_array_args write_array_args;
+
+typedef struct {
+    double re, im;
+} __attribute__((aligned(16))) double_pair;
+
+typedef struct {
+    float re, im;
+} __attribute__((aligned(8))) float_pair;
+
+/* Turns an index into a site, and returns where the array has that site. */
+SITE_FN char *array_site(const read_array_args *a, site *x)
+{
+    const int extent[4] = {local_extent(*x, 0), local_extent(*x, 1), local_extent(*x, 2), 1};
+    int local[4];
+    box_point(local, extent, x->index, x->parity + (int)a->first_slice);
+    char *place = a->array + x->item * a->strides.item + x->parity * a->strides.parity +
+                  local[3] * a->strides.t + local[2] * a->strides.z + local[1] * a->strides.y +
+                  (local[0] >> 1) * a->strides.x_half + (local[0] & 1) * a->strides.x_odd;
+    local[3] += (int)a->first_slice;
+    *x = site_at(*x, local);
+    return place;
+}
+
+SITE_FN cplx read_number(const read_array_args *a, const char *place)
+{
+    const char *second = place + a->strides.imaginary;
+    if (a->paired && a->single) {
+        const float_pair z = *(const float_pair *)place;
+        return cmake(z.re, z.im);
+    }
+    if (a->paired) {
+        const double_pair z = *(const double_pair *)place;
+        return cmake(z.re, z.im);
+    }
+    if (a->single) return cmake(*(const float *)place, *(const float *)second);
+    return cmake(*(const double *)place, *(const double *)second);
+}
+
+SITE_FN void write_number(const write_array_args *a, char *place, cplx z)
+{
+    char *second = place + a->strides.imaginary;
+    const float_pair narrow = {(float)z.re, (float)z.im};
+    const double_pair wide = {z.re, z.im};
+    if (a->paired && a->single)
+        *(float_pair *)place = narrow;
+    else if (a->paired)
+        *(double_pair *)place = wide;
+    else if (a->single)
+        *(float *)place = narrow.re, *(float *)second = narrow.im;
+    else
+        *(double *)place = z.re, *(double *)second = z.im;
+}
+
+#define ARRAY_MEMBERS                                                                                        \
+    TABLE(array), INTEGER(strides), INTEGER(first_slice), CONSTANT(columns), CONSTANT(single),               \
+        CONSTANT(paired)
+
+/* The sum is 0, or NaN if some number is not finite in the field's precision. */
+SITE_FN void read_array(const read_array_args *a, site x, real *sums)
+{
+    const char *place = array_site(a, &x);
+    cplx z[LQCD_MAX_REALS / 2];
+    UNROLLED_ON_GPU (i, a->field.reals / 2 / a->columns)
+        UNROLLED_ON_GPU (j, a->columns) {
+            const cplx number = read_number(a, place + i * a->strides.row + j * a->strides.column);
+            if (a->field.precision == LQCD_DOUBLE)
+                sums[0] += 0 * number.re + 0 * number.im;
+            else
+                sums[0] += 0 * (float)number.re + 0 * (float)number.im;
+            z[i * a->columns + j] = number;
+        }
+    store_numbers(a->field, x, x.item, z, a->field.reals / 2);
+}
+
+KERNEL(read_array, TRAITS(.sums = 1, .ranged = true), OUT(field), ARRAY_MEMBERS)
+
+SITE_FN void write_array(const write_array_args *a, site x, real *sums)
+{
+    char *place = array_site(a, &x);
+    cplx z[LQCD_MAX_REALS / 2];
+    load_numbers(z, a->field.reals / 2, a->field, x, x.item);
+    UNROLLED_ON_GPU (i, a->field.reals / 2 / a->columns)
+        UNROLLED_ON_GPU (j, a->columns)
+            write_number(a, place + i * a->strides.row + j * a->strides.column, z[i * a->columns + j]);
+}
+
+KERNEL(write_array, TRAITS(.ranged = true), IN(field), ARRAY_MEMBERS)

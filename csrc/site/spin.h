@@ -1,0 +1,77 @@
+/* Spinors in the DeGrand-Rossi basis. */
+#pragma once
+
+#include "site/color.h"
+
+typedef struct {
+    color s[4];
+} spinor;
+
+typedef struct {
+    color s[2];
+} half_spinor;
+
+/* Component 3 * spin + colour. */
+#define COMPONENT(psi, i) (psi).s[(i) / 3].c[(i) % 3]
+
+SITE_FN spinor spinor_zero(void)
+{
+    spinor psi;
+    UNROLLED (i, 12) COMPONENT(psi, i) = czero();
+    return psi;
+}
+
+/* y += a x */
+SITE_FN void spinor_add(spinor *y, cplx a, const spinor *x)
+{
+    UNROLLED (i, 12) COMPONENT(*y, i) = cfma(a, COMPONENT(*x, i), COMPONENT(*y, i));
+}
+
+SITE_FN void spinor_add_real(spinor *y, real a, const spinor *x)
+{
+    UNROLLED (i, 12) COMPONENT(*y, i) = cfma_real(a, COMPONENT(*x, i), COMPONENT(*y, i));
+}
+
+SITE_FN void spinor_scale(spinor *psi, real a)
+{
+    UNROLLED (i, 12) COMPONENT(*psi, i) = cscale(a, COMPONENT(*psi, i));
+}
+
+/* Adds <a, b> and |b|^2 to three sums. */
+SITE_FN void add_spinor_products(real *sums, const spinor *a, const spinor *b)
+{
+    UNROLLED (i, 12) add_products(sums, COMPONENT(*a, i), COMPONENT(*b, i));
+}
+
+/* The same with a = b. */
+SITE_FN void add_spinor_norm(real *sums, const spinor *b)
+{
+    UNROLLED (s, 4) sums[2] += color_dot(&b->s[s], &b->s[s]).re;
+    sums[0] = sums[2];
+}
+
+/* Row s < 2 of gamma_mu holds i^gamma_power in column gamma_column. */
+SITE_FN int gamma_column(int mu, int s) { return mu < 2 ? 3 - s : 2 + s; }
+SITE_FN int gamma_power(int mu, int s) { return mu == 0 ? 1 : mu == 1 ? 2 - 2 * s : mu == 2 ? 1 + 2 * s : 0; }
+
+/* The upper half of (1 + sign gamma_mu) psi, which determines the lower. mu must be a constant. */
+SITE_FN half_spinor spin_project(const spinor *psi, int mu, real sign)
+{
+    half_spinor h;
+    UNROLLED (s, 2)
+        UNROLLED (c, 3)
+            h.s[s].c[c] = cfma_real(sign, crotate(psi->s[gamma_column(mu, s)].c[c], gamma_power(mu, s)),
+                                    psi->s[s].c[c]);
+    return h;
+}
+
+/* Adds the spinor that spin_project gave the upper half of. */
+SITE_FN void add_reconstructed(spinor *sum, const half_spinor *h, int mu, real sign)
+{
+    UNROLLED (s, 2)
+        UNROLLED (c, 3) {
+            cplx *lower = &sum->s[gamma_column(mu, s)].c[c];
+            sum->s[s].c[c] = cadd(sum->s[s].c[c], h->s[s].c[c]);
+            *lower = cfma_real(sign, crotate(h->s[s].c[c], 4 - gamma_power(mu, s)), *lower);
+        }
+}

@@ -1,0 +1,47 @@
+/* The entry point of the kernel NAME in the header FAMILY. modules.c defines the macros in capitals:
+ * SPECIALISE overwrites members of `args` and `frame` with their values, so that they fold away. */
+#include "cuda/thread.cuh"
+
+#include "cuda/storage.cuh"
+
+#include "backend/access.h"
+
+#define KERNEL(...)
+#include FAMILY
+
+extern "C" __global__ void __launch_bounds__(MAX_THREADS, MIN_BLOCKS)
+    ENTRY_POINT(lqcd_frame frame, lqcd_walk walk, ARGS args)
+{
+    take_turn();
+    SPECIALISE
+    frame.geometry.split = SPLIT;
+    UNROLLED (mu, 4) frame.geometry.lane_bit[mu] = 0;
+
+    unsigned run = blockIdx.x, row = threadIdx.y;
+    if (walk.groups > 1) {
+        run = blockIdx.x / walk.groups;
+        row += (blockIdx.x - run * walk.groups) * blockDim.y;
+    }
+    const bool both = frame.parity == LQCD_BOTH;
+    const unsigned in_slab = run * blockDim.x + threadIdx.x;
+    site x = {&frame.geometry};
+    x.index = blockIdx.z * walk.slab + blockIdx.y * walk.slice + in_slab;
+    x.item = row >> both;
+    x.parity = both ? row & 1 : frame.parity;
+    /* Whole warps leave here, since slabs are whole tiles. */
+    if (in_slab >= walk.slab || x.item >= frame.items || lqcd_skips(frame.skip, x.item)) return;
+
+    real sums[LQCD_MAX_SUMS] = {};
+    if (x.index < frame.indices) {
+        if (!RANGED) box_point(x.coordinate, frame.geometry.extent, x.index, x.parity);
+        NAME(&args, x, sums);
+    }
+    const size_t tiles = (frame.indices + LQCD_WARP - 1) / LQCD_WARP;
+    UNROLLED (k, SUMS) {
+        const double total = over_warp(sums[k], MAXIMA);
+        if (threadIdx.x % LQCD_WARP == 0)
+            frame
+                .partials[(((x.item * SUMS + k) << both) + (both & x.parity)) * tiles + x.index / LQCD_WARP] =
+                total;
+    }
+}

@@ -1,0 +1,218 @@
+/* Opening a GPU, its memory and its copies. */
+#include "cuda/gpu.h"
+
+#include "cuda/launch.h"
+
+lqcd_status lqcd_gpu_enter(lqcd_gpu *gpu, bool *entered)
+{
+    LQCD_TRY(lqcd_cu_check_fork());
+    CU_TRY(push_context, gpu->context);
+    *entered = true;
+    return LQCD_OK;
+}
+
+void lqcd_gpu_leave(const bool *entered)
+{
+    cu_handle context;
+    if (*entered) lqcd_cu.pop_context(&context);
+}
+
+static lqcd_status allocate(lqcd_device *device, lqcd_space space, size_t bytes, void **memory)
+{
+    LQCD_ON_GPU((lqcd_gpu *)device);
+    const cu_result result = space == LQCD_ON_HOST
+                                 ? lqcd_cu.allocate_host(memory, bytes, CU_HOST_PORTABLE_AND_MAPPED)
+                                 : lqcd_cu.allocate(memory, bytes);
+    if (result == CU_OUT_OF_MEMORY)
+        return LQCD_FAIL(LQCD_OUT_OF_MEMORY, "cuda:%d has no room for %.3g GB more", device->ordinal,
+                         (double)bytes / 1e9);
+    return lqcd_cu_status(result, "allocate");
+}
+
+static lqcd_status try_release(lqcd_gpu *gpu, lqcd_space space, void *memory)
+{
+    LQCD_ON_GPU(gpu);
+    CU_TRY(synchronize_stream, gpu->stream);
+    return lqcd_cu_status(space == LQCD_ON_HOST ? lqcd_cu.release_host(memory) : lqcd_cu.release(memory),
+                          "release");
+}
+
+static void release(lqcd_device *device, lqcd_space space, void *memory, size_t bytes)
+{
+    (void)try_release((lqcd_gpu *)device, space, memory);
+}
+
+static lqcd_status fill(lqcd_device *device, void *memory, int byte, size_t bytes)
+{
+    lqcd_gpu *gpu = (lqcd_gpu *)device;
+    LQCD_ON_GPU(gpu);
+    CU_TRY(fill, memory, (unsigned char)byte, bytes, gpu->stream);
+    return LQCD_OK;
+}
+
+static lqcd_status copy(lqcd_device *device, void *to, const void *from, size_t bytes)
+{
+    lqcd_gpu *gpu = (lqcd_gpu *)device;
+    LQCD_ON_GPU(gpu);
+    CU_TRY(copy, to, from, bytes, gpu->stream);
+    return LQCD_OK;
+}
+
+static lqcd_status copy_and_wait(lqcd_gpu *gpu, cu_handle stream, void *to, const void *from, size_t bytes)
+{
+    LQCD_ON_GPU(gpu);
+    if (stream == gpu->message_stream) CU_TRY(stream_waits, stream, gpu->marked, 0);
+    CU_TRY(copy, to, from, bytes, stream);
+    CU_TRY(synchronize_stream, stream);
+    return LQCD_OK;
+}
+
+static lqcd_status download(lqcd_device *device, void *to, const void *from, size_t bytes)
+{
+    return copy_and_wait((lqcd_gpu *)device, ((lqcd_gpu *)device)->stream, to, from, bytes);
+}
+
+/* The driver takes a copy of pageable memory before it returns, so a small table needs no wait. */
+static lqcd_status upload(lqcd_device *device, void *to, const void *from, size_t bytes)
+{
+    enum { SMALL = 4096 };
+    lqcd_gpu *gpu = (lqcd_gpu *)device;
+    if (bytes > SMALL) return copy_and_wait(gpu, gpu->stream, to, from, bytes);
+    char pageable[SMALL];
+    __builtin_memcpy(pageable, from, bytes);
+    return copy(device, to, pageable, bytes);
+}
+
+lqcd_status lqcd_gpu_wait_for(lqcd_gpu *gpu, cu_handle stream)
+{
+    LQCD_ON_GPU(gpu);
+    return lqcd_cu_status(stream ? lqcd_cu.synchronize_stream(stream) : lqcd_cu.synchronize_context(),
+                          "finish its work");
+}
+
+static lqcd_status synchronize(lqcd_device *device)
+{
+    return lqcd_gpu_wait_for((lqcd_gpu *)device, ((lqcd_gpu *)device)->stream);
+}
+
+/* Watching the slot is quicker than the driver's waits, and does not wait for later kernels. */
+static lqcd_status await(lqcd_device *device, const double *slot)
+{
+    enum { SPINS_BETWEEN_CHECKS = 1 << 20 };
+    lqcd_gpu *gpu = (lqcd_gpu *)device;
+    for (unsigned spins = 1; __atomic_load_n((const lqcd_bits *)slot, __ATOMIC_ACQUIRE) == LQCD_PENDING;
+         spins++) {
+        if (spins % SPINS_BETWEEN_CHECKS) continue;
+        LQCD_ON_GPU(gpu);
+        const cu_result result = lqcd_cu.query_stream(gpu->stream);
+        if (result != CU_NOT_READY) return lqcd_cu_status(result, "finish its work");
+    }
+    return LQCD_OK;
+}
+
+static lqcd_status mark(lqcd_device *device)
+{
+    lqcd_gpu *gpu = (lqcd_gpu *)device;
+    LQCD_ON_GPU(gpu);
+    CU_TRY(record_event, gpu->marked, gpu->stream);
+    return LQCD_OK;
+}
+
+static lqcd_status gather(lqcd_device *device, void *message, lqcd_lanes lanes)
+{
+    return copy_and_wait((lqcd_gpu *)device, ((lqcd_gpu *)device)->message_stream, message, lanes.zone,
+                         lanes.bytes);
+}
+
+static lqcd_status scatter(lqcd_device *device, lqcd_lanes lanes, const void *message)
+{
+    return copy_and_wait((lqcd_gpu *)device, ((lqcd_gpu *)device)->message_stream, lanes.zone, message,
+                         lanes.bytes);
+}
+
+static lqcd_status start(lqcd_gpu *gpu, int ordinal, const lqcd_services *services)
+{
+    int handle, major, minor, cache_bytes;
+    CU_TRY(device, &handle, ordinal);
+    CU_TRY(device_name, gpu->name, sizeof gpu->name, handle);
+    CU_TRY(device_attribute, &major, CU_MAJOR_VERSION, handle);
+    CU_TRY(device_attribute, &minor, CU_MINOR_VERSION, handle);
+    CU_TRY(device_attribute, &cache_bytes, CU_L2_BYTES, handle);
+    CU_TRY(primary_context, &gpu->context, handle);
+    LQCD_ON_GPU(gpu);
+    CU_TRY(create_stream, &gpu->stream, CU_STREAM_NON_BLOCKING);
+    CU_TRY(create_stream, &gpu->message_stream, CU_STREAM_NON_BLOCKING);
+    CU_TRY(create_event, &gpu->marked, CU_EVENT_WITHOUT_TIMING);
+    CU_TRY(create_event, &gpu->started, 0);
+    CU_TRY(create_event, &gpu->stopped, 0);
+    gpu->architecture = 10 * major + minor;
+    gpu->services = services;
+    gpu->device = (lqcd_device){.ordinal = ordinal,
+                                .tile_indices = LQCD_WARP,
+                                .max_lanes = 1,
+                                .cache_bytes = cache_bytes,
+                                .lock = PTHREAD_MUTEX_INITIALIZER,
+                                .allocate = allocate,
+                                .release = release,
+                                .fill = fill,
+                                .copy = copy,
+                                .upload = upload,
+                                .download = download,
+                                .synchronize = synchronize,
+                                .await = await,
+                                .partials_bytes = lqcd_gpu_partials_bytes,
+                                .run = lqcd_gpu_run,
+                                .shapes = lqcd_gpu_shapes,
+                                .time = lqcd_gpu_time,
+                                .mark = mark,
+                                .gather = gather,
+                                .scatter = scatter};
+    return LQCD_OK;
+}
+
+lqcd_status lqcd_gpu_count(int *count)
+{
+    LQCD_TRY(lqcd_cu_load());
+    CU_TRY(device_count, count);
+    return LQCD_OK;
+}
+
+lqcd_status lqcd_gpu_open(int ordinal, const lqcd_services *services, lqcd_gpu **gpu)
+{
+    static lqcd_gpu gpus[LQCD_MAX_GPUS];
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    int count;
+    LQCD_TRY(lqcd_gpu_count(&count));
+    if (ordinal < 0 || ordinal >= count || ordinal >= LQCD_MAX_GPUS)
+        return LQCD_FAIL(LQCD_DEVICE_FAILED, "there is no cuda:%d; this machine shows %d GPUs", ordinal,
+                         count);
+    *gpu = &gpus[ordinal];
+    pthread_mutex_lock(&lock);
+    const lqcd_status status = (*gpu)->services ? LQCD_OK : start(*gpu, ordinal, services);
+    pthread_mutex_unlock(&lock);
+    return status;
+}
+
+lqcd_status lqcd_gpu_owning(const void *address, int *ordinal)
+{
+    LQCD_TRY(lqcd_cu_load());
+    if (lqcd_cu.pointer_attribute(ordinal, CU_POINTER_ORDINAL, address))
+        return LQCD_FAIL(LQCD_BAD_ARGUMENT, "%p is not an address on any GPU", address);
+    return LQCD_OK;
+}
+
+/* A virtual range may be backed by several allocations in a row. */
+lqcd_status lqcd_gpu_check_allocation(lqcd_gpu *gpu, const char *start, size_t bytes)
+{
+    LQCD_ON_GPU(gpu);
+    for (const char *next = start; next < start + bytes;) {
+        char *base;
+        size_t size;
+        if (lqcd_cu.allocation(&base, &size, next))
+            return LQCD_FAIL(LQCD_BAD_ARGUMENT,
+                             "the array's shape needs %zu bytes, but its memory ends after %td", bytes,
+                             next - start);
+        next = base + size;
+    }
+    return LQCD_OK;
+}

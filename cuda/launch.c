@@ -1,0 +1,118 @@
+#include "cuda/launch.h"
+
+#include "cuda/modules.h"
+
+static unsigned divide_up(unsigned a, unsigned b) { return (a + b - 1) / b; }
+static int parities(const lqcd_job *job) { return job->frame.parity == LQCD_BOTH ? 2 : 1; }
+static int row_count(const lqcd_job *job) { return job->frame.items * parities(job); }
+static unsigned tile_count(const lqcd_job *job) { return divide_up(job->frame.indices, LQCD_WARP); }
+static unsigned plane_indices(const lqcd_job *job)
+{
+    return job->frame.geometry.extent[0] / 2 * job->frame.geometry.extent[1];
+}
+
+size_t lqcd_gpu_partials_bytes(const lqcd_job *job)
+{
+    return sizeof(double) * row_count(job) * job->kernel->traits.sums * tile_count(job);
+}
+
+/* A slab must be whole tiles, or a sum would depend on it. */
+static bool slab_fits(const lqcd_job *job, int planes)
+{
+    const int depth = job->frame.geometry.extent[2];
+    return !job->kernel->traits.ranged && planes < depth && depth % planes == 0 &&
+           plane_indices(job) * planes % LQCD_WARP == 0;
+}
+
+/* Rows of one block share their link loads, so kernels that read neighbours take several. */
+static lqcd_shape default_shape(const lqcd_job *job)
+{
+    const int rows = row_count(job);
+    if (!job->kernel->traits.tuned) return (lqcd_shape){job->large ? 128 : 64, 1, 0};
+    const int together = rows % 4 == 0 ? 4 : rows % 2 == 0 ? 2 : 1;
+    const int slab = job->large && slab_fits(job, 4) ? 4 : 0;
+    return (lqcd_shape){job->large || together > 2 ? 128 / together : 64 / together, together, slab};
+}
+
+int lqcd_gpu_shapes(const lqcd_job *job, lqcd_shape *shapes)
+{
+    static const int slabs[] = {0, 2, 4, 8};
+    const int rows = row_count(job);
+    int count = 0;
+    shapes[count++] = default_shape(job);
+    for (int together = 8; together >= 1; together--) {
+        if (rows % together || (together == 1 && count > 1)) continue;
+        for (int sites = LQCD_WARP; sites * together <= LQCD_MAX_THREADS; sites *= 2)
+            for (int i = 0; i < 4 && sites * together >= 64 && count < LQCD_MAX_SHAPES; i++)
+                if (!slabs[i] || slab_fits(job, slabs[i]))
+                    shapes[count++] = (lqcd_shape){sites, together, slabs[i]};
+    }
+    return count;
+}
+
+static lqcd_status start(lqcd_gpu *gpu, cu_handle function, cu_launch_config config, void **parameters)
+{
+    static const cu_launch_attribute early = {CU_LAUNCH_MAY_START_EARLY, {1}};
+    config.stream = gpu->stream;
+    config.attributes = &early;
+    config.attribute_count = gpu->architecture >= 90;
+    CU_TRY(launch, &config, function, parameters, NULL);
+    return LQCD_OK;
+}
+
+static lqcd_status finish_sums(lqcd_gpu *gpu, const lqcd_job *job)
+{
+    cu_handle function;
+    LQCD_TRY(lqcd_gpu_finish_function(gpu, &function));
+    unsigned count = tile_count(job) * parities(job);
+    int sums = job->kernel->traits.sums, maxima = job->kernel->traits.maxima, add = job->add_to_sums;
+    void *parameters[] = {(void *)&job->frame.partials,
+                          &count,
+                          (void *)&job->sums,
+                          (void *)&job->host_sums,
+                          &sums,
+                          (void *)&job->frame.skip,
+                          &maxima,
+                          &add};
+    const cu_launch_config config = {.grid = {job->frame.items * sums, 1, 1},
+                                     .block = {count > 1024 ? 1024 : 128, 1, 1}};
+    return start(gpu, function, config, parameters);
+}
+
+lqcd_status lqcd_gpu_run(lqcd_device *device, const lqcd_job *job)
+{
+    lqcd_gpu *gpu = (lqcd_gpu *)device;
+    LQCD_ON_GPU(gpu);
+    cu_handle function;
+    LQCD_TRY(lqcd_gpu_function(gpu, job, &function));
+
+    const lqcd_shape shape = job->shape.sites ? job->shape : default_shape(job);
+    const int *extent = job->frame.geometry.extent;
+    lqcd_walk walk = {.slab = shape.slab ? plane_indices(job) * shape.slab : tile_count(job) * LQCD_WARP,
+                      .slice = plane_indices(job) * extent[2],
+                      .groups = divide_up(row_count(job), shape.rows)};
+    const cu_launch_config config = {.grid = {divide_up(walk.slab, shape.sites) * walk.groups,
+                                              shape.slab ? extent[3] : 1,
+                                              shape.slab ? extent[2] / shape.slab : 1},
+                                     .block = {shape.sites, shape.rows, 1}};
+    void *parameters[] = {(void *)&job->frame, &walk, (void *)job->args};
+    LQCD_TRY(start(gpu, function, config, parameters));
+    return job->sums ? finish_sums(gpu, job) : LQCD_OK;
+}
+
+lqcd_status lqcd_gpu_time(lqcd_device *device, const lqcd_job *job, double *seconds)
+{
+    enum { REPEATS = 4 };
+    lqcd_gpu *gpu = (lqcd_gpu *)device;
+    LQCD_ON_GPU(gpu);
+    LQCD_TRY(lqcd_gpu_run(device, job));
+    CU_TRY(record_event, gpu->started, gpu->stream);
+    for (int i = 0; i < REPEATS; i++) LQCD_TRY(lqcd_gpu_run(device, job));
+    CU_TRY(record_event, gpu->stopped, gpu->stream);
+    CU_TRY(synchronize_stream, gpu->stream);
+    float milliseconds;
+    if (lqcd_cu.elapsed(&milliseconds, gpu->started, gpu->stopped))
+        milliseconds = 1e9F; /* another thread is timing too */
+    *seconds = 1e-3 * milliseconds / REPEATS;
+    return LQCD_OK;
+}
