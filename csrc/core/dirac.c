@@ -1,0 +1,116 @@
+#include "core/dirac.h"
+
+#include "core/exchange.h"
+#include "core/launch.h"
+
+extern lqcd_kernel lqcd_kernel_hop, lqcd_kernel_local_term, lqcd_kernel_pack_halo;
+
+bool lqcd_dirac_is_wilson(const lqcd_dirac *dirac)
+{
+    return !dirac->local.twisted && dirac->local.clover.precision == LQCD_ABSENT;
+}
+
+static void set_phases(hop_args *args, const lqcd_dirac *dirac, int silent)
+{
+    for (int mu = 0; mu < 4; mu++) {
+        const lqcd_complex boundary = dirac->boundary[mu], one = {1, 0}, zero = {0, 0};
+        const bool dropped = ((silent & dirac->lattice->geometry.split) >> mu) & 1;
+        for (int side = 0; side < 2; side++) {
+            const lqcd_complex outer = {boundary.re, side ? boundary.im : -boundary.im};
+            args->phase[mu][side] = dropped                                        ? zero
+                                    : lqcd_is_outer_edge(dirac->lattice, mu, side) ? outer
+                                                                                   : one;
+        }
+        args->phased |= (dropped || boundary.re != 1 || boundary.im != 0) << mu;
+        args->complex_phases |= (boundary.im != 0) << mu;
+    }
+}
+
+/* What a launch does not read is left absent, so that equal work shares one GPU kernel. */
+static void set_terms(hop_args *args, const lqcd_dirac *dirac, const lqcd_hop *hop)
+{
+    const bool wilson = lqcd_dirac_is_wilson(dirac);
+    args->p = !hop->in ? LQCD_TERM_NONE : wilson ? LQCD_TERM_ONE : hop->p;
+    args->q = !hop->y ? LQCD_TERM_NONE : wilson ? LQCD_TERM_ONE : hop->q;
+    const bool local = args->p == LQCD_TERM_LOCAL || args->q == LQCD_TERM_LOCAL;
+    const bool inverse = args->p == LQCD_TERM_INVERSE || args->q == LQCD_TERM_INVERSE;
+    args->local = dirac->local;
+    args->local.twisted &= local || inverse;
+    if (hop->dagger) args->local.twist = -args->local.twist;
+    if (!inverse) args->local.inverse = (lqcd_view){0};
+    if (!local && !args->local.twisted) args->local.clover = (lqcd_view){0};
+}
+
+static lqcd_status hop_with_halo(const lqcd_lattice *lattice, hop_args *args, lqcd_work work,
+                                 const lqcd_hop *hop)
+{
+    const lqcd_geometry *g = &lattice->geometry;
+    lqcd_format format = hop->out->format;
+    format.reals = 12;
+    LQCD_SCOPED(lqcd_buffer) *halo = NULL;
+    const size_t copies = (size_t)format.items * lqcd_parities(format.parity);
+    LQCD_TRY(lqcd_buffer_new(&halo, lattice->device, LQCD_ON_DEVICE,
+                             copies * lqcd_stored_bytes(lattice, &format, lattice->halo_indices)));
+    args->halo = (lqcd_view){.items = format.items, .precision = format.precision, .reals = format.reals};
+    lqcd_view_attach(&args->halo, lattice, &format, halo->memory);
+    const lqcd_work faces = {.items = format.items, .parity = format.parity, .range = lattice->halo_indices};
+    LQCD_TRY(lqcd_launch(lattice, &lqcd_kernel_pack_halo, args, faces));
+
+    LQCD_SCOPED(lqcd_exchange) exchange = {0};
+    LQCD_TRY(lqcd_exchange_init(&exchange, lattice, &format, halo->memory, g->face_start, g->face_size,
+                                ~hop->silent));
+    if (!exchange.count) return lqcd_launch(lattice, &lqcd_kernel_hop, args, work);
+
+    /* A GPU runs the interior while the host sends. The CPU must send first. */
+    const bool launch_returns_early = lattice->device->ordinal >= 0;
+    if (!launch_returns_early) LQCD_TRY(lqcd_exchange_start(&exchange));
+    args->region = LQCD_INTERIOR;
+    work.more_to_add = true;
+    LQCD_TRY(lqcd_launch(lattice, &lqcd_kernel_hop, args, work));
+    if (launch_returns_early) LQCD_TRY(lqcd_exchange_start(&exchange));
+    LQCD_TRY(lqcd_exchange_finish(&exchange));
+    args->region = LQCD_BOUNDARY;
+    work.more_to_add = false;
+    work.add_to_sums = true;
+    return lqcd_launch(lattice, &lqcd_kernel_hop, args, work);
+}
+
+static bool covers(const lqcd_field *field, const lqcd_field *out, int parity)
+{
+    return !field || (field->format.reals == 24 && field->format.items == out->format.items &&
+                      field->lattice->indices == out->lattice->indices &&
+                      (field->format.parity == LQCD_BOTH || field->format.parity == parity));
+}
+
+lqcd_status lqcd_dirac_hop(const lqcd_dirac *dirac, const lqcd_hop *hop)
+{
+    const lqcd_lattice *lattice = dirac->lattice;
+    const lqcd_format *format = &hop->out->format;
+    const int parity = format->parity, source_parity = parity == LQCD_BOTH ? parity : !parity;
+    if (!covers(hop->in, hop->out, source_parity) || !covers(hop->y, hop->out, parity) ||
+        format->items % dirac->local.flavours)
+        return LQCD_FAIL(LQCD_BAD_ARGUMENT, "the spinors do not fit the operator, or each other");
+
+    const lqcd_work work = {.items = format->items / dirac->local.flavours,
+                            .parity = parity,
+                            .skip = hop->skip,
+                            .sums = hop->sums};
+    hop_args args = {.out = lqcd_view_of(hop->out),
+                     .in = lqcd_view_of(hop->in),
+                     .y = lqcd_view_of(hop->y),
+                     .probe = lqcd_view_of(hop->probe),
+                     .links = dirac->links,
+                     .a = hop->a,
+                     .b = hop->b,
+                     .dagger = hop->dagger,
+                     .links_once = work.items == 1 && parity != LQCD_BOTH,
+                     .summed = hop->sums != NULL};
+    set_terms(&args, dirac, hop);
+    if (args.local.inverse.precision == LQCD_ABSENT && dirac->local.clover.precision != LQCD_ABSENT &&
+        (args.p == LQCD_TERM_INVERSE || args.q == LQCD_TERM_INVERSE))
+        return LQCD_FAIL(LQCD_BAD_ARGUMENT, "the operator was not given the inverse of its clover term");
+    if (!hop->in) return lqcd_launch(lattice, &lqcd_kernel_local_term, &args, work);
+    set_phases(&args, dirac, hop->silent);
+    return lattice->geometry.split ? hop_with_halo(lattice, &args, work, hop)
+                                   : lqcd_launch(lattice, &lqcd_kernel_hop, &args, work);
+}

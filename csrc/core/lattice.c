@@ -1,0 +1,69 @@
+#include "core/lattice.h"
+
+enum { FEWEST_VECTOR_LANES = 4, MOST_GHOSTED_SITES = 1 << 30 };
+
+/* Halves directions into lanes, those that are not split first, and t first. A sub-lattice's extents
+ * must stay even, so that all lanes have the same parity. */
+static void choose_lanes(lqcd_geometry *geometry, int max_lanes)
+{
+    lqcd_geometry halved = *geometry;
+    for (int split = 0; split < 2; split++) {
+        for (int mu = 3; mu >= 0; mu--) {
+            if (((halved.split >> mu) & 1) != split || halved.extent[mu] % 4 || halved.lanes == max_lanes)
+                continue;
+            halved.extent[mu] /= 2;
+            halved.lane_bit[mu] = halved.lanes;
+            halved.lanes *= 2;
+        }
+    }
+    if (halved.lanes >= FEWEST_VECTOR_LANES) *geometry = halved;
+}
+
+static void lay_out_ghosts(lqcd_lattice *lattice)
+{
+    lqcd_geometry *g = &lattice->geometry;
+    int with_lower_ghosts = lattice->indices;
+    for (int mu = 0; mu < 4; mu++) {
+        g->zone_start[mu] = lattice->ghost_indices;
+        g->face_start[mu] = lattice->halo_indices;
+        if (!((g->split >> mu) & 1)) continue;
+        const int zone = with_lower_ghosts / g->extent[mu] * LQCD_GHOST_DEPTH;
+        g->zone_size[mu] = lqcd_whole_tiles(lattice, zone);
+        g->face_size[mu] = lqcd_whole_tiles(lattice, lattice->indices / g->extent[mu]);
+        with_lower_ghosts += 2 * zone;
+        lattice->ghost_indices += 2 * g->zone_size[mu];
+        lattice->halo_indices += 2 * g->face_size[mu];
+    }
+}
+
+lqcd_status lqcd_lattice_init(lqcd_lattice *lattice, const int local[4], const int origin[4],
+                              const int global[4], int split)
+{
+    lqcd_geometry *g = &lattice->geometry;
+    double sites = 1;
+    *g = (lqcd_geometry){.lanes = 1, .split = split};
+    for (int mu = 0; mu < 4; mu++) {
+        if (local[mu] < 2 || local[mu] % 2 || origin[mu] % 2)
+            return LQCD_FAIL(LQCD_BAD_ARGUMENT, "a block's extents must be even");
+        g->extent[mu] = local[mu];
+        g->origin[mu] = origin[mu];
+        g->global[mu] = global[mu];
+        sites *= local[mu] + ((split >> mu) & 1) * 2.0 * LQCD_GHOST_DEPTH;
+    }
+    if (sites > MOST_GHOSTED_SITES)
+        return LQCD_FAIL(LQCD_BAD_ARGUMENT,
+                         "a rank holds at most 2^30 sites, not %.3g; split the lattice over more ranks",
+                         sites);
+    choose_lanes(g, lattice->device->max_lanes);
+    lattice->indices = g->extent[0] / 2 * g->extent[1] * g->extent[2] * g->extent[3];
+    lattice->ghost_indices = lattice->halo_indices = 0;
+    lay_out_ghosts(lattice);
+    return LQCD_OK;
+}
+
+bool lqcd_is_outer_edge(const lqcd_lattice *lattice, int mu, int side)
+{
+    const lqcd_geometry *g = &lattice->geometry;
+    return side ? g->origin[mu] + g->extent[mu] * (g->lane_bit[mu] ? 2 : 1) == g->global[mu]
+                : g->origin[mu] == 0;
+}

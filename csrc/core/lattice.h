@@ -1,0 +1,46 @@
+/* One rank's block of a lattice, on one device. */
+#pragma once
+
+#include "backend/device.h"
+
+/* `received` is filled by the rank on `side` along mu (0 behind, 1 ahead); `sent` goes the other way. */
+typedef struct {
+    int mu, side;
+    void *sent, *received;
+    size_t bytes;
+} lqcd_message;
+
+/* How ranks talk. Each function is collective. */
+typedef struct {
+    void *context;
+    bool reads_device_memory;
+    lqcd_status (*start)(void *context, const lqcd_message *messages, int count);
+    lqcd_status (*wait)(void *context);
+    lqcd_status (*sum)(void *context, double *values, int count);
+} lqcd_transport;
+
+typedef struct {
+    lqcd_device *device;
+    const lqcd_services *services;
+    lqcd_transport transport; /* all zero for a process alone */
+    lqcd_geometry geometry;
+    int indices, ghost_indices, halo_indices;
+} lqcd_lattice;
+
+/* `split` has a bit for each direction whose neighbours across the edge come through ghosts. */
+lqcd_status lqcd_lattice_init(lqcd_lattice *lattice, const int local[4], const int origin[4],
+                              const int global[4], int split);
+
+static inline lqcd_int lqcd_sites_of_parity(const lqcd_lattice *lattice)
+{
+    return (lqcd_int)lattice->indices * lattice->geometry.lanes;
+}
+
+static inline int lqcd_whole_tiles(const lqcd_lattice *lattice, int indices)
+{
+    const int tile = lattice->device->tile_indices;
+    return (indices + tile - 1) / tile * tile;
+}
+
+/* Whether the block's edge along mu, behind (0) or ahead (1), is the lattice's. */
+bool lqcd_is_outer_edge(const lqcd_lattice *lattice, int mu, int side);

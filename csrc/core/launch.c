@@ -1,0 +1,118 @@
+#include "core/launch.h"
+
+#include "core/field.h"
+#include "core/profile.h"
+#include "core/tuner.h"
+
+enum { LARGE_BLOCK = 12 * 12 * 12 * 12 };
+
+lqcd_job lqcd_job_for(const lqcd_lattice *lattice, const lqcd_kernel *kernel, const void *args,
+                      lqcd_work work)
+{
+    lqcd_job job = {.kernel = kernel,
+                    .args = args,
+                    .frame = {.geometry = lattice->geometry,
+                              .indices = kernel->traits.ranged ? work.range : lattice->indices,
+                              .items = work.items,
+                              .parity = work.parity,
+                              .skip = work.skip},
+                    .in_double = kernel->lanewise || kernel->traits.in_double,
+                    .large = 2 * lqcd_sites_of_parity(lattice) >= LARGE_BLOCK,
+                    .add_to_sums = work.add_to_sums};
+    job.variant = lqcd_mix(kernel->name_hash, lattice->geometry.split << 1 | (work.sums != NULL));
+    for (const lqcd_member *member = kernel->members; member->kind; member++) {
+        if (member->kind == LQCD_CONSTANT)
+            job.variant = lqcd_mix(job.variant, lqcd_constant_in(args, member));
+        if (!lqcd_is_field(member)) continue;
+        const lqcd_view *view = lqcd_view_in(args, member);
+        job.variant = lqcd_mix(job.variant, view->precision << 8 | view->reals);
+        job.in_double |= view->precision == LQCD_DOUBLE;
+    }
+    for (int mu = 0; mu < 4 && job.large && kernel->traits.fixed_extent; mu++)
+        job.variant = lqcd_mix(job.variant, lattice->geometry.extent[mu]);
+    return job;
+}
+
+/* The bytes that a launch must move, counting each field once, and its flops. */
+static lqcd_cost cost_of(const lqcd_job *job)
+{
+    const lqcd_frame *frame = &job->frame;
+    const lqcd_kernel *kernel = job->kernel;
+    const double sites =
+        (double)frame->indices * (kernel->lanewise && kernel->traits.ranged ? 1 : frame->geometry.lanes);
+    const int parities = lqcd_parities(frame->parity),
+              items = frame->items - __builtin_popcountll(frame->skip);
+    lqcd_cost cost = {.flops = sites * parities * items * kernel->traits.flops};
+    for (const lqcd_member *member = kernel->members; member->kind; member++) {
+        const lqcd_view *view = lqcd_view_in(job->args, member);
+        if (!lqcd_is_field(member) || !view->data) continue;
+        const bool whole = member->kind == LQCD_LINKS || member->kind == LQCD_STENCIL;
+        const double share = view->items >= frame->items && !whole ? (double)items / frame->items : 1;
+        cost.bytes += sites * (whole && view->parity_stride ? 2 : parities) * view->items * share *
+                      lqcd_record_bytes(view->precision, view->reals) * (member->kind == LQCD_INOUT ? 2 : 1);
+    }
+    return cost;
+}
+
+/* Whether running the job twice would differ from running it once. */
+static bool updates_in_place(const lqcd_job *job)
+{
+    for (const lqcd_member *out = job->kernel->members; out->kind; out++) {
+        if (out->kind == LQCD_INOUT) return true;
+        for (const lqcd_member *in = job->kernel->members; out->kind == LQCD_OUT && in->kind; in++) {
+            const char *written = lqcd_view_in(job->args, out)->data;
+            if (in->kind < LQCD_OUT && written && lqcd_view_in(job->args, in)->data == written) return true;
+        }
+    }
+    return job->add_to_sums;
+}
+
+static void mark_streaming_stores(const lqcd_job *job, void *args, size_t cache_bytes)
+{
+    if (!job->large || updates_in_place(job) || cost_of(job).bytes < (double)cache_bytes) return;
+    for (const lqcd_member *member = job->kernel->members; member->kind; member++)
+        if (member->kind == LQCD_OUT) ((lqcd_view *)lqcd_view_in(args, member))->streaming = true;
+}
+
+static void expect_sums(const lqcd_job *job, double *slots, bool pending)
+{
+    const int sums = job->kernel->traits.sums;
+    for (int k = 0; slots && k < job->frame.items * sums; k++)
+        if (!lqcd_skips(job->frame.skip, k / sums))
+            *(volatile lqcd_bits *)&slots[k] = pending ? LQCD_PENDING : 0;
+}
+
+static lqcd_status run_and_record(lqcd_device *device, const lqcd_job *job)
+{
+    if (!lqcd_profiling()) return device->run(device, job);
+    LQCD_TRY(device->synchronize(device));
+    const double start = lqcd_seconds();
+    LQCD_TRY(device->run(device, job));
+    LQCD_TRY(device->synchronize(device));
+    lqcd_profile_add(job, cost_of(job), lqcd_seconds() - start);
+    return LQCD_OK;
+}
+
+lqcd_status lqcd_launch(const lqcd_lattice *lattice, const lqcd_kernel *kernel, void *args, lqcd_work work)
+{
+    lqcd_device *device = lattice->device;
+    lqcd_job job = lqcd_job_for(lattice, kernel, args, work);
+    if (!job.frame.items || !job.frame.indices) return LQCD_OK;
+
+    LQCD_SCOPED(lqcd_buffer) *partials = NULL;
+    if (work.sums) {
+        LQCD_TRY(lqcd_buffer_new(&partials, device, LQCD_ON_DEVICE, device->partials_bytes(&job)));
+        job.frame.partials = (double *)partials->memory;
+        job.sums = lqcd_sums_on_device(work.sums);
+    }
+    if (!device->shapes)
+        mark_streaming_stores(&job, args, device->cache_bytes);
+    else if (job.large && kernel->traits.tuned)
+        LQCD_TRY(lqcd_tune(lattice, &job, !updates_in_place(&job)));
+
+    if (work.sums && work.sums->watched && !work.more_to_add) job.host_sums = lqcd_sums_on_host(work.sums);
+    expect_sums(&job, job.host_sums, true);
+    const lqcd_status status = run_and_record(device, &job);
+    if (status != LQCD_OK) expect_sums(&job, job.host_sums, false);
+    return status;
+}

@@ -1,0 +1,20 @@
+/* Running a kernel over a rank's block. Nothing here communicates. */
+#pragma once
+
+#include "core/sums.h"
+
+typedef struct {
+    int items, parity;
+    int range;      /* the number of indices, for a ranged kernel */
+    lqcd_bits skip; /* bit i: leave item i, and its sums, alone */
+    const lqcd_sums *sums;
+    bool add_to_sums;
+    bool more_to_add; /* the host need not see these sums yet */
+} lqcd_work;
+
+/* `args` is the kernel's own struct. Arithmetic is in double if any of its fields is. */
+lqcd_status lqcd_launch(const lqcd_lattice *lattice, const lqcd_kernel *kernel, void *args, lqcd_work work);
+
+/* What lqcd_launch would hand to the device, but for the sums. */
+lqcd_job lqcd_job_for(const lqcd_lattice *lattice, const lqcd_kernel *kernel, const void *args,
+                      lqcd_work work);

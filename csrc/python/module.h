@@ -1,0 +1,78 @@
+/* What the files of the extension lqcd._core share. */
+#pragma once
+
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
+#define PY_ARRAY_UNIQUE_SYMBOL lqcd_numpy_api
+#ifndef LQCD_IMPORTS_NUMPY
+#define NO_IMPORT_ARRAY
+#endif
+#include <numpy/arrayobject.h>
+
+#include "solvers/operator.h"
+
+typedef struct {
+    PyObject_HEAD
+    lqcd_lattice lattice;
+    PyObject *transport;
+} LatticeObject;
+
+typedef struct {
+    PyObject_HEAD
+    lqcd_field field;
+    LatticeObject *lattice;
+} FieldObject;
+
+typedef struct {
+    PyObject_HEAD
+    lqcd_buffer *buffer;
+} BufferObject;
+
+typedef struct {
+    PyObject_HEAD
+    lqcd_operator op;
+    PyObject *part; /* what `op` refers to */
+    LatticeObject *lattice;
+} OperatorObject;
+
+extern PyTypeObject Lattice_Type, Field_Type, Buffer_Type, Dirac_Type, Operator_Type;
+extern PyMethodDef lqcd_device_functions[], lqcd_launch_functions[], lqcd_dlpack_functions[],
+    lqcd_solve_functions[];
+extern const lqcd_services lqcd_python_services;
+
+/* Sets the exception that stands for a failed status, and returns NULL. */
+PyObject *lqcd_raise(lqcd_status status);
+
+/* None, or the exception. */
+PyObject *lqcd_none_or_raise(lqcd_status status);
+
+/* Ends a callback: takes the result of the Python call, and gives up the GIL. */
+lqcd_status lqcd_end_callback(PyObject *result, PyGILState_STATE gil);
+
+/* The CPU for -1, else that GPU. */
+lqcd_status lqcd_device_for(int ordinal, lqcd_device **device);
+
+/* A new Field that shares all of `field`'s memory. */
+PyObject *lqcd_wrap_field(LatticeObject *lattice, const lqcd_field *field);
+
+/* A new Operator, which keeps `part` alive. */
+PyObject *lqcd_wrap_operator(LatticeObject *lattice, lqcd_operator op, PyObject *part);
+
+/* "O&" converters to `const lqcd_field *` and `const lqcd_operator *`; None gives NULL. */
+int lqcd_as_field(PyObject *object, void *field);
+int lqcd_as_operator(PyObject *object, void *op);
+
+#define WITHOUT_GIL(call)                                                                                    \
+    __extension__({                                                                                          \
+        PyThreadState *thread_ = PyEval_SaveThread();                                                        \
+        const lqcd_status result_ = (call);                                                                  \
+        PyEval_RestoreThread(thread_);                                                                       \
+        result_;                                                                                             \
+    })
+
+#define METHOD(name, function, flags)                                                                        \
+    {                                                                                                        \
+        name, (PyCFunction)(void (*)(void))(function), flags, NULL                                           \
+    }

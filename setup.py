@@ -1,0 +1,126 @@
+"""Builds lqcd._core: the C core once, and each family of kernels for each instruction set and precision."""
+
+import os
+import platform
+import re
+import shlex
+import subprocess
+import sysconfig
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+
+FLAGS = ["-std=gnu11", "-O2", "-fPIC", "-fvisibility=hidden", "-fno-strict-aliasing", "-I.", "-Icsrc"]
+WARNINGS = ["-Wall", "-Wextra", "-Wno-unused-parameter", "-Wno-missing-field-initializers", "-Wno-psabi"]
+KERNEL_FLAGS = ["-ffp-contract=fast", "-fno-math-errno"]
+# The name of a build, the bytes in its vectors, and its flags.
+BUILDS = [("scalar", 0, []), ("baseline", 16, [])]
+if platform.machine().lower() in ("x86_64", "amd64"):
+    AVX2 = ["-mavx2", "-mfma"]
+    BUILDS += [("avx2", 32, AVX2), ("avx512", 64, [*AVX2, "-mavx512dq", "-mavx512bw", "-mavx512vl"])]
+
+Unit = tuple[str, Path, list[str]]  # an object's name, its source and its flags
+
+
+def kernel_units() -> list[Unit]:
+    units = []
+    for family in sorted(Path("csrc/site").glob("*/*.h"), key=lambda path: -path.stat().st_size):
+        lanewise = family.parent.name == "lanewise"
+        for build, vector_bytes, flags in BUILDS[:1] if lanewise else BUILDS:
+            for real_bytes in (8,) if lanewise else (8, 4):
+                macros = {
+                    "FAMILY": f'"{family.relative_to("csrc").as_posix()}"',
+                    "LANEWISE": int(lanewise),
+                    "BUILD": build,
+                    "VECTOR_BYTES": vector_bytes,
+                    "REAL_BYTES": real_bytes,
+                }
+                defines = [f"-D{name}={value}" for name, value in macros.items()]
+                name = f"{family.parent.name}-{family.stem}-{build}-{real_bytes}"
+                units.append((name, Path("csrc/cpu/family.c"), [*KERNEL_FLAGS, *flags, *defines]))
+    return units
+
+
+def embed_headers(target: Path) -> Path:
+    """Writes the headers that NVRTC needs as C strings, so that they always match the extension."""
+    shared = [*Path("csrc/site").rglob("*.h"), *Path("csrc/backend").glob("*.h")]
+    headers = {path.relative_to("csrc"): path for path in shared} | {p: p for p in Path("cuda").glob("*.cuh")}
+    text = "const char *const lqcd_embedded_headers[] = {\n"
+    for name, path in sorted(headers.items()):
+        escaped = "".join(f"\\{byte:03o}" for byte in path.read_bytes())
+        text += f'"{name.as_posix()}", "{escaped}",\n'
+    text += "0};\n"
+    if not target.exists() or target.read_text() != text:
+        target.write_text(text)
+    return target
+
+
+def is_current(target: Path, command: str) -> bool:
+    """Whether an object was made by this command, after everything that it includes."""
+    try:
+        sources = re.split(r"(?:\\\n|(?<!\\)\s)+", target.with_suffix(".d").read_text().strip())[1:]
+        newest = max(Path(source.replace("\\ ", " ")).stat().st_mtime for source in sources)
+        return target.with_suffix(".command").read_text() == command and newest <= target.stat().st_mtime
+    except OSError:
+        return False
+
+
+class BuildCore(build_ext):
+    def build_extension(self, extension: Extension) -> None:
+        self.folder = Path(self.build_temp if not self.editable_mode else "build/objects")
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self.cc = shlex.split(os.environ.get("CC") or sysconfig.get_config_var("CC"))
+        self.cflags = shlex.split(os.environ.get("CFLAGS", ""))
+        openmp = ["-fopenmp"] if self.has_openmp() else []
+        python = ["-isystem", sysconfig.get_path("include"), "-isystem", numpy.get_include()]
+        units = kernel_units()
+        for source in [*map(Path, extension.sources), embed_headers(self.folder / "headers.c")]:
+            flags = {"python": python, "cpu": openmp}.get(source.parent.name, [])
+            units.append((f"{source.parent.name}-{source.stem}", source, flags))
+        with ThreadPoolExecutor(int(self.parallel or os.cpu_count() or 1)) as pool:
+            objects = list(pool.map(self.compile_unit, units))
+        self.compiler.link_shared_object(
+            objects,
+            self.get_ext_fullpath(extension.name),
+            libraries=["m", "dl", "pthread"],
+            extra_postargs=openmp,
+        )
+
+    def has_openmp(self) -> bool:
+        program = b"#include <omp.h>\nint main(void) { return omp_get_max_threads(); }"
+        command = [*self.cc, "-fopenmp", "-x", "c", "-", "-o", str(self.folder / "openmp")]
+        wanted = "-fno-openmp" not in self.cflags
+        return wanted and subprocess.run(command, input=program, capture_output=True).returncode == 0
+
+    def compile_unit(self, unit: Unit) -> str:
+        name, source, flags = unit
+        target = self.folder / f"{name}.o"
+        command = [
+            *self.cc,
+            *FLAGS,
+            *WARNINGS,
+            *flags,
+            *self.cflags,
+            "-MMD",
+            "-c",
+            str(source),
+            "-o",
+            str(target),
+        ]
+        if self.force or not is_current(target, shlex.join(command)):
+            subprocess.run(command, check=True)
+            target.with_suffix(".command").write_text(shlex.join(command))
+        return str(target)
+
+
+SOURCES = [
+    path for path in (*Path("csrc").glob("*/*.c"), *Path("cuda").glob("*.c")) if path.name != "family.c"
+]
+
+setup(
+    ext_modules=[Extension("lqcd._core", sorted(path.as_posix() for path in SOURCES))],
+    cmdclass={"build_ext": BuildCore},
+)
