@@ -1,0 +1,7 @@
+"""The benchmarks of `lqcd bench`. Each topic is a module whose `rows(bench)` yields its figures."""
+
+from lqcd._bench import kernels
+
+TOPICS = [
+    kernels.rows,
+]

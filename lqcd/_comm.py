@@ -1,0 +1,114 @@
+"""What ranks say to each other, through mpi4py. MPI is imported only once there is a communicator."""
+
+import functools
+import pickle
+import signal
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+def _raise_first(comm: Any, error: BaseException | None) -> None:
+    """Raises on every rank if any has an error. Collective."""
+    try:
+        portable = pickle.loads(pickle.dumps(error))
+    except Exception:
+        portable = RuntimeError(repr(error))
+    errors = comm.allgather(portable)
+    if error is not None:
+        raise error
+    for rank, theirs in enumerate(errors):
+        if theirs is not None:
+            theirs.add_note(f"This happened on rank {rank}.")
+            raise theirs
+
+
+@contextmanager
+def together(comm: Any) -> Iterator[None]:
+    """An exception on any rank inside the block is raised on all. The block must make no collective call."""
+    if comm is None or comm.size == 1:
+        yield
+        return
+    try:
+        yield
+    except (Exception, KeyboardInterrupt) as error:
+        _raise_first(comm, error)
+    _raise_first(comm, None)
+
+
+@functools.cache
+def _private_key() -> int:
+    from mpi4py import MPI
+
+    return MPI.Comm.Create_keyval(delete_fn=lambda comm, key, private: private[0].Free())
+
+
+def private_side(comm: Any) -> tuple[Any, int]:
+    """A duplicate that no user's message can reach, and this rank's number within its node."""
+    from mpi4py import MPI
+
+    if not isinstance(comm, MPI.Intracomm) or comm == MPI.COMM_NULL:
+        raise TypeError(f"comm must be an mpi4py communicator that this rank belongs to, not {comm!r}")
+    if comm.Get_attr(_private_key()) is None:
+        node = comm.Split_type(MPI.COMM_TYPE_SHARED)
+        comm.Set_attr(_private_key(), (comm.Dup(), node.rank))
+        node.Free()
+    private: Any = comm.Get_attr(_private_key())
+    return private
+
+
+class Transport:
+    """The callbacks of the C core. `neighbors[mu]` is the rank behind and the rank ahead."""
+
+    def __init__(self, comm: Any, neighbors: Sequence[tuple[int, int]]) -> None:
+        from mpi4py import MPI
+
+        self.comm, self.neighbors, self._mpi = comm, neighbors, MPI
+        self._requests: list[Any] = []
+        self.deferred: BaseException | None = None  # raised on every rank at the next global sum
+
+    def start(self, messages: Sequence[tuple[int, int, int, int, int]]) -> None:
+        at, words = self._mpi.buffer.fromaddress, self._mpi.UINT16_T
+        for mu, side, sent, received, size in messages:
+            tag, ranks = 2 * mu + side, self.neighbors[mu]
+            self._requests.append(self.comm.Irecv([at(received, size), words], ranks[side], tag))
+            self._requests.append(self.comm.Isend([at(sent, size), words], ranks[1 - side], tag))
+
+    def wait(self) -> None:
+        requests, self._requests = self._requests, []
+        self._mpi.Request.Waitall(requests)
+
+    def collect(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Every rank's values, in the order of ranks, so that all go on to compute the same bits."""
+        error, self.deferred = self.deferred, None
+        own = np.empty(values.size + 1)
+        own[:-1], own[-1] = values.ravel(), error is not None
+        collected = np.empty((self.comm.size, own.size))
+        self.comm.Allgather(own, collected)
+        if collected[:, -1].any():
+            _raise_first(self.comm, error)
+        return collected[:, :-1].reshape(self.comm.size, *values.shape)
+
+    def sum_in_place(self, values: NDArray[np.float64]) -> None:
+        with np.errstate(invalid="ignore", over="ignore"):
+            self.collect(values).sum(axis=0, out=values)
+
+    @contextmanager
+    def deferring_interrupts(self) -> Iterator[None]:
+        """Inside, Ctrl-C on one rank stops all ranks at the same global sum."""
+        usual = signal.getsignal(signal.SIGINT)
+        if (
+            threading.current_thread() is not threading.main_thread()
+            or usual is not signal.default_int_handler
+        ):
+            yield
+            return
+        signal.signal(signal.SIGINT, lambda *_: setattr(self, "deferred", KeyboardInterrupt()))
+        try:
+            yield
+        finally:
+            signal.signal(signal.SIGINT, usual)

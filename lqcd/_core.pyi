@@ -1,0 +1,154 @@
+"""The extension. A device is -1 for the CPU, or a GPU's ordinal. Parities are 0, 1, and 2 for both."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+class Lattice:
+    """A rank's block. `split` has a bit for each direction that goes through ghosts."""
+
+    lanes: int
+    def __init__(
+        self,
+        device: int,
+        local: Sequence[int],
+        origin: Sequence[int],
+        extents: Sequence[int],
+        split: int,
+        transport: object,
+        transport_reads_device_memory: bool,
+        /,
+    ) -> None: ...
+
+class Field:
+    """Storage for `reals` numbers a site and item. A fixed-point field must know its `largest` number."""
+
+    items: int
+    parity: int
+    precision: int
+    reals: int
+    nbytes: int
+    def __init__(
+        self, lattice: Lattice, items: int, parity: int, precision: int, reals: int, largest: float = 1, /
+    ) -> None: ...
+    def part(self, first: int, count: int, step: int, parity: int, /) -> Field:
+        """Some items or one parity, sharing the memory."""
+    def set(self, source: Field | None, /) -> None:
+        """Copies the bytes of a field of the same format, or zeros."""
+
+class Buffer:
+    address: int
+    def __init__(self, device: int, nbytes: int, /) -> None: ...
+
+class Operator:
+    def __init__(self, lattice: Lattice, function: Callable[[Field, Field, bool], object], /) -> None:
+        """`function(out, in, dagger)` does the work."""
+    def apply(self, out: Field, source: Field, flavours: int, dagger: bool, /) -> None: ...
+    def adjoint(self) -> Operator: ...
+    def normal(self) -> Operator: ...
+    def shifted(self, shift: float, /) -> Operator: ...
+
+class Dirac:
+    def __init__(
+        self,
+        links: Field,
+        clover: Field | None,
+        inverse: Field | None,
+        kappa: float,
+        twist: float,
+        flip: float,
+        flavours: int,
+        boundary: Sequence[complex],
+        /,
+    ) -> None: ...
+    def hop(
+        self,
+        out: Field,
+        a: float,
+        p: int,
+        source: Field | None,
+        b: float,
+        q: int,
+        y: Field | None,
+        dagger: bool,
+        silent: int,
+        /,
+    ) -> None:
+        """out = a P (H source) + b Q y."""
+    def whole(self) -> Operator: ...
+    def schur(self, symmetric: bool, /) -> Operator: ...
+
+def launch(
+    lattice: Lattice,
+    kernel: str,
+    items: int,
+    parity: int,
+    indices: int = 0,
+    ghosts: int = 15,
+    /,
+    **members: Any,
+) -> NDArray[np.float64]:
+    """Runs a kernel, and returns this rank's sums as (item, sum). Members that are left out are zero.
+
+    `indices` is the range of a ranged kernel, and `ghosts` the directions that STENCIL members need.
+    """
+
+def solve(
+    *,
+    x: Field,
+    b: Field,
+    method: int,
+    precise: Operator,
+    sloppy: Operator,
+    right_factor: Operator | None,
+    preconditioner: Operator | None,
+    sloppy_precision: int,
+    flavours: int,
+    max_iterations: int,
+    restart: int,
+    patience: int,
+    update_factor: float,
+    guessed: bool,
+    norms: ArrayLike,
+    targets: ArrayLike,
+    shifts: ArrayLike,
+    shifted_solutions: Field | None,
+    observe: Callable[[NDArray[np.float64]], object],
+) -> tuple[NDArray[np.intc], NDArray[np.float64]]:
+    """Each column's outcome and true residual. csrc/solvers/solve.h explains the arguments."""
+
+def gpu_count() -> int: ...
+def describe(device: int, /) -> dict[str, Any]: ...
+def synchronize(device: int, /) -> None: ...
+def wait_for_stream(device: int, stream: int, /) -> None:
+    """Stream 0 stands for all work on the device."""
+
+def gpu_owning(address: int, /) -> int: ...
+def check_allocation(device: int, start: int, nbytes: int, /) -> None: ...
+def copy(device: int, to: int, source: int, nbytes: int, /) -> None:
+    """Copies between any two addresses after the device's earlier work, and waits."""
+
+def memory_usage(device: int, /) -> tuple[int, int, int]:
+    """Bytes in use, bytes idle, and the peak of their sum."""
+
+def empty_pool(device: int, /) -> None: ...
+def poison_memory(poison: bool, /) -> None: ...
+def sample_sources(precision: int, split: int, /) -> list[tuple[str, str]]: ...
+def headers() -> list[tuple[bytes, bytes]]: ...
+def profile(listeners: int, /) -> list[tuple[tuple[str, int], tuple[int, float, float, float]]]: ...
+def read_capsule(
+    capsule: object, /
+) -> tuple[int, tuple[int, ...], tuple[int, ...] | None, tuple[int, int, int], tuple[int, int], int]:
+    """The address, shape, strides, type, device and flags of a DLPack tensor."""
+
+def make_capsule(
+    owner: object,
+    address: int,
+    shape: tuple[int, ...],
+    dtype: tuple[int, int],
+    device: tuple[int, int],
+    versioned: bool,
+    /,
+) -> object: ...

@@ -1,0 +1,1 @@
+"""Fields, and their ways to and from arrays."""

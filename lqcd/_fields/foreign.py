@@ -1,0 +1,227 @@
+"""Other libraries' arrays, on the host or on a GPU, and ours for them."""
+
+import dataclasses
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from lqcd import _checks, _core
+from lqcd._devices import CPU, device_name
+
+DLPACK_CPU, DLPACK_CUDA, DLPACK_CUDA_MANAGED = 1, 2, 13
+DLPACK_READ_ONLY_OR_COPIED = 0b11
+DLPACK_TYPES = {"float32": (2, 32), "float64": (2, 64), "complex64": (5, 64), "complex128": (5, 128)}
+ALL_STREAMS = 0
+
+
+def contiguous_strides(shape: Sequence[int], itemsize: int) -> tuple[int, ...]:
+    return tuple(itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+
+
+@dataclasses.dataclass(frozen=True)
+class DevicePointer:
+    """A C-ordered array in GPU memory that someone else owns.
+
+    lqcd waits for `stream`, a CUDA stream's handle, before it touches the memory. Without one it waits for
+    all work on that GPU.
+    """
+
+    address: int
+    shape: tuple[int, ...]
+    dtype: DTypeLike
+    stream: int | None = None
+
+    @property
+    def __cuda_array_interface__(self) -> dict[str, Any]:
+        return {
+            "version": 3,
+            "data": (_checks.integer("address", self.address, 1, 2**64 - 1), False),
+            "shape": tuple(_checks.integer("an entry of shape", n, 0) for n in self.shape),
+            "typestr": np.dtype(self.dtype).str,
+            "stream": self.stream or None,
+        }
+
+
+class DeviceArray:
+    """An array in GPU memory, from `to_array`, which CuPy, PyTorch and JAX adopt without a copy."""
+
+    def __init__(self, device: int, shape: tuple[int, ...], dtype: DTypeLike) -> None:
+        self.shape, self.dtype, self._device = shape, np.dtype(dtype), device
+        self.nbytes = math.prod(shape) * self.dtype.itemsize
+        self._buffer = _core.Buffer(device, self.nbytes)
+
+    @property
+    def __cuda_array_interface__(self) -> dict[str, Any]:
+        return {
+            "version": 3,
+            "data": (self._buffer.address, False),
+            "shape": self.shape,
+            "typestr": self.dtype.str,
+            "strides": None,
+            "stream": None,
+        }
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return (DLPACK_CPU, 0) if self._device == CPU else (DLPACK_CUDA, self._device)
+
+    def __dlpack__(
+        self,
+        *,
+        stream: object = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> object:
+        """The data are complete already, so any stream may use them."""
+        if copy or dl_device not in (None, self.__dlpack_device__()):
+            raise BufferError("a DeviceArray is only shared where it is; copy it after adopting it")
+        versioned = max_version is not None and max_version[0] >= 1
+        return _core.make_capsule(
+            self,
+            self._buffer.address,
+            self.shape,
+            DLPACK_TYPES[self.dtype.name],
+            self.__dlpack_device__(),
+            versioned,
+        )
+
+    def __del__(self, wait: Any = _core.wait_for_stream) -> None:
+        """Its users' streams must have finished before the pool hands the memory out again."""
+        try:  # noqa: SIM105
+            wait(self._device, ALL_STREAMS)
+        except Exception:  # in a forked child, or as CUDA shuts down
+            pass
+
+    def __repr__(self) -> str:
+        return f"<DeviceArray: {self.shape} {self.dtype} on {device_name(self._device)}>"
+
+
+@dataclasses.dataclass(frozen=True)
+class Strided:
+    """Where an array's elements are. Strides are in bytes, and `owner` keeps the memory alive."""
+
+    device: int
+    address: int
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    dtype: np.dtype[Any]
+    writable: bool
+    owner: object = dataclasses.field(repr=False)
+
+    def span(self) -> tuple[int, int]:
+        """The lowest address, and the bytes from there to the end."""
+        reaches = [(n - 1) * stride for n, stride in zip(self.shape, self.strides, strict=True)]
+        return self.address + sum(r for r in reaches if r < 0), sum(map(abs, reaches)) + self.dtype.itemsize
+
+    def is_dense(self) -> bool:
+        return self.span()[1] == math.prod(self.shape) * self.dtype.itemsize
+
+
+def _of_numpy(array: np.ndarray) -> Strided:
+    address = array.__array_interface__["data"][0]
+    return Strided(CPU, address, array.shape, array.strides, array.dtype, array.flags.writeable, array)
+
+
+def _of_dlpack(array: Any, device: int) -> Strided:
+    stream = _core.describe(device)["stream"]
+    try:
+        capsule = array.__dlpack__(stream=stream, max_version=(1, 0))
+    except TypeError:  # a producer from before DLPack 1
+        capsule = array.__dlpack__(stream=stream)
+    address, shape, strides, (code, bits, lanes), _, flags = _core.read_capsule(capsule)
+    names = [name for name, kind in DLPACK_TYPES.items() if (*kind, 1) == (code, bits, lanes)]
+    if not names:
+        raise TypeError(f"an array on a GPU must hold one of {', '.join(DLPACK_TYPES)}")
+    dtype = np.dtype(names[0])
+    strides = tuple(dtype.itemsize * stride for stride in strides or contiguous_strides(shape, 1))
+    return Strided(
+        device, address, shape, strides, dtype, not flags & DLPACK_READ_ONLY_OR_COPIED, (array, capsule)
+    )
+
+
+def _of_cuda_interface(array: Any) -> Strided:
+    interface = array.__cuda_array_interface__
+    (address, read_only), shape, dtype = (
+        interface["data"],
+        tuple(interface["shape"]),
+        np.dtype(interface["typestr"]),
+    )
+    if dtype.name not in DLPACK_TYPES or not dtype.isnative or interface.get("mask") is not None:
+        raise TypeError(
+            f"an array on a GPU must hold one of {', '.join(DLPACK_TYPES)}, unmasked, not {dtype}"
+        )
+    strides = tuple(interface.get("strides") or contiguous_strides(shape, dtype.itemsize))
+    strided = Strided(_core.gpu_owning(address), address, shape, strides, dtype, not read_only, array)
+    _core.check_allocation(strided.device, *strided.span())
+    _core.wait_for_stream(strided.device, interface.get("stream") or ALL_STREAMS)
+    return strided
+
+
+def locate(array: Any) -> Strided:
+    """Describes any array, without a copy. Its producer's work comes before our device's next."""
+    if isinstance(array, np.ndarray):
+        return _of_numpy(array)
+    if hasattr(array, "__dlpack_device__") and not isinstance(array, DeviceArray):
+        kind, ordinal = array.__dlpack_device__()
+        on_gpu = kind in (DLPACK_CUDA, DLPACK_CUDA_MANAGED)
+        return _of_dlpack(array, ordinal) if on_gpu else _of_numpy(np.from_dlpack(array))
+    if hasattr(array, "__cuda_array_interface__"):
+        return _of_cuda_interface(array)
+    return dataclasses.replace(_of_numpy(np.asarray(array)), writable=False)
+
+
+def _usable_dtype(array: Strided, real: bool, writing: bool) -> np.dtype[Any]:
+    """The type that kernels will see: the array's own, if they can work with that."""
+    kinds = ("f" if real else "c") if writing or array.device != CPU else "biuf" if real else "biufc"
+    if array.dtype.kind not in kinds:
+        raise TypeError(
+            f"this order needs an array of {'real' if real else 'complex'} numbers, not {array.dtype}"
+        )
+    narrow, wide = (np.float32, np.float64) if real else (np.complex64, np.complex128)
+    return np.dtype(narrow if array.dtype.type is narrow else wide)
+
+
+@contextmanager
+def _across_devices(array: Strided, device: int, writing: bool) -> Iterator[Strided]:
+    start, size = array.span()
+    buffer, gpu = _core.Buffer(device, size), array.device if device == CPU else device
+    if array.device != CPU:
+        _core.synchronize(array.device)
+    if not writing or not array.is_dense():
+        _core.copy(gpu, buffer.address, start, size)
+    yield dataclasses.replace(
+        array, device=device, address=buffer.address + array.address - start, owner=buffer
+    )
+    if writing:
+        _core.copy(gpu, start, buffer.address, size)
+
+
+@contextmanager
+def on_device(array: Strided, device: int, *, real: bool, writing: bool) -> Iterator[Strided]:
+    """The array, or a copy that is written back, in a form that the device's kernels can use."""
+    dtype = _usable_dtype(array, real, writing)
+    if writing and (
+        not array.writable or any(n > 1 and not s for n, s in zip(array.shape, array.strides, strict=True))
+    ):
+        raise ValueError("out must be an array that can be written, and whose elements do not overlap")
+    alignment = dtype.itemsize // (1 if real else 2)
+    aligned = not any(offset % alignment for offset in (array.address, *array.strides))
+    if array.device == CPU and not (aligned and dtype == array.dtype and (device == CPU or array.is_dense())):
+        original: Any = array.owner
+        plain = np.empty(array.shape, dtype) if writing else np.array(original, dtype, order="C")
+        with on_device(_of_numpy(plain), device, real=real, writing=writing) as usable:
+            yield usable
+        if writing:
+            original[...] = plain
+    elif not aligned:
+        raise ValueError(f"an array on a GPU must be aligned to {alignment} bytes")
+    elif array.device != device:
+        with _across_devices(array, device, writing) as usable:
+            yield usable
+    else:
+        yield array
+        _core.synchronize(device)

@@ -1,0 +1,1 @@
+"""Sources, correlators and gauge observables."""

@@ -1,0 +1,135 @@
+"""What the tests share. One suite serves every device and decomposition.
+
+LQCD_DEVICE chooses the device. LQCD_TEST_GRID, such as 1.1.2.2 under mpiexec, splits the lattices that
+`make_lattice` gives, and LQCD_TEST_HALO sends directions through the halo path on one rank.
+"""
+
+import functools
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import formulas
+import numpy as np
+import pytest
+
+import lqcd
+
+GRID = tuple(int(n) for n in os.environ.get("LQCD_TEST_GRID", "").split(".") if n) or None
+EXTENTS = (4, 6, 8, 10)
+# These fill 16, 8 and 4 of the CPU's lanes, and none.
+LANE_EXTENTS = [(4, 8, 12, 16), (12, 4, 6, 8), (4, 6, 8, 10), (6, 2, 10, 4)]
+TOLERANCE = {"double": 1e-13, "single": 2e-6, "half": 5e-4}
+ACTIONS = {
+    "wilson": {"kappa": 0.125},
+    "clover": {"kappa": 0.125, "csw": 1.3},
+    "twisted": {"kappa": 0.125, "mu": 0.11},
+    "twisted_clover": {"kappa": 0.125, "mu": 0.11, "csw": 1.3},
+    "doublet": {"kappa": 0.125, "mu": 0.11, "epsilon": 0.07},
+    "doublet_clover": {"kappa": 0.125, "mu": 0.11, "epsilon": 0.07, "csw": 1.3},
+}
+every_action = pytest.mark.parametrize("action", ACTIONS.values(), ids=ACTIONS)
+every_precision = pytest.mark.parametrize("precision", TOLERANCE)
+
+
+def has_gpu():
+    try:
+        return bool(lqcd.Lattice((2, 2, 2, 2), device="cuda"))
+    except lqcd.DeviceError:
+        return False
+
+
+needs_gpu = pytest.mark.skipif(not has_gpu(), reason="needs a GPU")
+
+
+def world():
+    if GRID is None:
+        return None
+    from mpi4py import MPI
+
+    return MPI.COMM_WORLD
+
+
+def make_lattice(extents=EXTENTS, **options):
+    """A lattice that is split as the run asks. The test is skipped if these extents cannot be."""
+    if GRID and any(extent % (2 * n) for extent, n in zip(extents, GRID, strict=True)):
+        pytest.skip(f"{extents} does not split as {GRID}")
+    defaults = {"comm": world(), "grid": GRID, "force_halo": os.environ.get("LQCD_TEST_HALO", "")}
+    return lqcd.Lattice(extents, **defaults | options)
+
+
+def upload(kind, lattice, whole, **options):
+    """A field from a lexicographic array of the whole lattice."""
+    inner = {"CloverField": 3, "ScalarField": 0}.get(kind.__name__, 2)
+    return kind.from_array(lattice, whole[(..., *lattice.local_slices, *[slice(None)] * inner)], **options)
+
+
+def noise(*shape, seed=0):
+    return np.random.default_rng(seed).normal(size=(*shape, 2)).view(complex)[..., 0]
+
+
+@functools.cache
+def links_array(extents=EXTENTS, width=0.4, seed=0):
+    """SU(3) links made without lqcd."""
+    links = formulas.exponential(
+        width * formulas.traceless_antihermitian(noise(4, *extents[::-1], 3, 3, seed=seed))
+    )
+    links.flags.writeable = False
+    return links
+
+
+def make_links(lattice, width=0.4, **options):
+    return upload(lqcd.GaugeField, lattice, links_array(lattice.extents, width), **options)
+
+
+def spinor_array(extents=EXTENTS, batch=(), seed=1):
+    return noise(*batch, *extents[::-1], 4, 3, seed=seed)
+
+
+def flavours(action):
+    return (2,) if action.get("epsilon") is not None else ()
+
+
+def assert_close(actual, expected, tolerance=1e-13):
+    """|actual - expected| <= tolerance |expected|, for fields and arrays."""
+    actual, expected = (x.gather() if hasattr(x, "gather") else np.asarray(x) for x in (actual, expected))
+    assert actual.shape == expected.shape
+    assert np.linalg.norm((actual - expected).ravel()) <= tolerance * np.linalg.norm(expected.ravel())
+
+
+def dense(function, shape):
+    """The matrix of a linear function of arrays of that shape."""
+    size = int(np.prod(shape))
+    return function(np.eye(size, dtype=complex).reshape(size, *shape)).reshape(size, size).T
+
+
+def data_file(name):
+    if "LQCD_TEST_DATA" not in os.environ:
+        pytest.skip("LQCD_TEST_DATA does not name the folder of other programs' data")
+    return Path(os.environ["LQCD_TEST_DATA"]) / name
+
+
+def run_python(*arguments, ranks=None, timeout=240, **environment):
+    """Runs Python in a new process, or under mpiexec, and returns what it printed."""
+    command = [sys.executable, *map(str, arguments)]
+    root = Path(__file__).parent
+    package = Path(lqcd.__file__).parent.parent
+    environment["PYTHONPATH"] = os.pathsep.join([str(package), str(root), os.environ.get("PYTHONPATH", "")])
+    if ranks:
+        if not shutil.which("mpiexec"):
+            (pytest.fail if os.environ.get("CI") else pytest.skip)("needs mpiexec, from Open MPI")
+        command = ["mpiexec", "--oversubscribe", "--bind-to", "none", "-n", str(ranks), *command]
+        environment |= {
+            "OMPI_ALLOW_RUN_AS_ROOT": "1",
+            "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+            "OMP_NUM_THREADS": "1",
+        }
+        environment |= {"OMPI_MCA_mpi_yield_when_idle": "1", "OPENBLAS_NUM_THREADS": "1"}
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
+    result = subprocess.run(
+        command, env=inherited | environment, capture_output=True, text=True, timeout=timeout
+    )
+    assert result.returncode == 0, result.stdout[-4000:] + result.stderr[-4000:]
+    return result.stdout
