@@ -9,6 +9,8 @@ from lqcd._fields.foreign import DeviceArray, DevicePointer
 from lqcd._fields.gauge import GaugeField
 from lqcd._fields.matrix import MatrixField
 from lqcd._fields.spinor import SpinorField
+from lqcd._io.gauge import read_gauge
+from lqcd._io.spinor import read_spinor
 from lqcd._lattice import Lattice, synchronize
 from lqcd._measure.correlators import pion
 from lqcd._measure.sources import point_source
@@ -40,6 +42,8 @@ __all__ = [
     "pion",
     "point_source",
     "profile",
+    "read_gauge",
+    "read_spinor",
     "release_memory",
     "solvers",
     "synchronize",

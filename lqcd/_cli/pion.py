@@ -21,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def _links(arguments: argparse.Namespace) -> lqcd.GaugeField:
     options = {"device": arguments.device, "comm": world()}
     if arguments.file is not None:
-        return lqcd.read_gauge(arguments.file, **options)  # type: ignore[attr-defined]
+        return lqcd.read_gauge(arguments.file, **options)
     return lqcd.GaugeField.random(lqcd.Lattice(DEMO_EXTENTS, **options), 1, width=0.3)
 
 

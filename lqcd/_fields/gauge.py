@@ -2,6 +2,7 @@
 
 import functools
 import math
+import os
 from collections.abc import Iterator, Mapping
 from types import MappingProxyType
 from typing import Any, NamedTuple, Self
@@ -197,6 +198,18 @@ class GaugeField(Field):
         )
         links._metadata = self._metadata
         return links
+
+    def write(
+        self, path: str | os.PathLike[str], format: str = "ildg", *, precision: str | None = None
+    ) -> None:
+        """Saves the links as "ildg", "scidac", "nersc", "milc", "openqcd" or "ddalphaamg".
+
+        `precision` is "double" or "single"; by default double, or the format's only one. The file appears
+        under its name only when it is whole. Collective: each rank writes its own block.
+        """
+        from lqcd._io.gauge import write_gauge
+
+        write_gauge(self, path, format, precision)
 
     def reunitarized(self) -> Self:
         """Links brought into SU(3), by Gram-Schmidt on their first two rows."""

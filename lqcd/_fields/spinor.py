@@ -1,6 +1,7 @@
 """Quark fields."""
 
 import numbers
+import os
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -114,6 +115,15 @@ class SpinorField(BatchedField):
     def assign(self, array: Any, order: str = "lexicographic") -> None:
         """Refills the field from an array of its own batch. A refused array leaves it unchanged."""
         self._storage = self._read(self._layout(order), array, self._batch, self.precision)._storage
+
+    def write(self, path: str | os.PathLike[str]) -> None:
+        """Saves the field as a SciDAC file, from which `read_spinor` restores batch, parity and precision.
+
+        The file appears under its name only when it is whole. Collective: each rank writes its own block.
+        """
+        from lqcd._io.spinor import write_spinor
+
+        write_spinor(self, path)
 
     def __setitem__(self, index: Any, value: Self) -> None:
         self._check_compatible(_checks.instance("what is assigned", value, SpinorField))

@@ -1,0 +1,74 @@
+"""The table of gauge formats, and how a file's first bytes choose among them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import BinaryIO
+
+from lqcd._errors import FileFormatError
+from lqcd._fields.gauge import GaugeField
+from lqcd._io import ildg, lime, links, milc, nersc, openqcd
+from lqcd._io.checksums import Checksum
+from lqcd._io.header import Extents, GaugeHeader, describe
+from lqcd._io.source import Source
+from lqcd._lattice import Lattice
+
+
+@dataclass(frozen=True)
+class Format:
+    """How the links of a format are written and read."""
+
+    precisions: tuple[str, ...]  # The first is the default.
+    write: Callable[[BinaryIO, GaugeField, str, str], None]
+    read_slabs: Callable[[Source, GaugeHeader, Lattice, Checksum | None], links.Slabs] = links.read_slabs
+
+
+FORMATS = {
+    "ildg": Format(("double", "single"), ildg.write),
+    "scidac": Format(("double", "single"), ildg.write),
+    "nersc": Format(("double", "single"), nersc.write),
+    "milc": Format(("single",), milc.write),
+    "openqcd": Format(("double",), openqcd.write, openqcd.read_slabs),
+    "ddalphaamg": Format(("double",), openqcd.write, openqcd.read_ddalphaamg_slabs),
+}
+
+
+def format_named(name: str) -> Format:
+    """The table's entry, or a ValueError that lists the names."""
+    if name not in FORMATS:
+        raise ValueError(f"format must be one of {', '.join(map(repr, FORMATS))}, not {name!r}")
+    return FORMATS[name]
+
+
+def possible_headers(source: Source, format: str | None, extents: Extents | None) -> list[GaugeHeader]:
+    """The readings of a file that agree with `format` and `extents`: one, or openQCD's and DDalphaAMG's."""
+    headers = _detect(source, extents)
+    if format is not None:
+        accepted = {"ildg", "scidac"} if format in ("ildg", "scidac") else {format}
+        found = " or ".join(header.format for header in headers)
+        headers = [header for header in headers if header.format in accepted]
+        if not headers:
+            raise FileFormatError(f"the file's format is {found}, not {format}; leave out format=")
+    if extents is not None:
+        found = describe(headers[-1].extents)
+        headers = [header for header in headers if header.extents == extents]
+        if not headers:
+            raise FileFormatError(
+                f"the file's extents are {found}, not {describe(extents)}; leave out extents="
+            )
+    return headers
+
+
+def _detect(source: Source, extents: Extents | None) -> list[GaugeHeader]:
+    start = source.read(0, 32)
+    if start.startswith(lime.MAGIC):
+        return [ildg.read_header(source, extents)]
+    if start.startswith(nersc.MAGIC):
+        return [nersc.read_header(source)]
+    if start.startswith(milc.MAGICS):
+        return [milc.read_header(source)]
+    if openqcd.byte_order(start):
+        return openqcd.read_headers(source)
+    raise FileFormatError(
+        f"this is no gauge file in a known format ({', '.join(FORMATS)}), or its start is damaged: "
+        f"it begins with {start[:16]!r}"
+    )

@@ -1,0 +1,168 @@
+"""Read, verify and write gauge files of any format."""
+
+import operator
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from lqcd._comm import together
+from lqcd._errors import ChecksumError, FileFormatError
+from lqcd._fields.gauge import GaugeField
+from lqcd._io.atomic import replacing
+from lqcd._io.checksums import checksum_fault
+from lqcd._io.formats import FORMATS, format_named, possible_headers
+from lqcd._io.header import Extents, GaugeHeader
+from lqcd._io.source import Path, Source, open_source
+from lqcd._lattice import Lattice
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The links of a file, with its header and with whatever in it disagrees with them."""
+
+    U: GaugeField
+    header: GaugeHeader
+    checksum_fault: str | None
+    observable_fault: str | None
+
+
+def read_gauge(
+    path: Path,
+    *,
+    format: str | None = None,
+    extents: Sequence[int] | None = None,
+    verify: bool = True,
+    **lattice_options: Any,
+) -> GaugeField:
+    """The links in a file, as stored, in double precision on a new `Lattice(extents, **lattice_options)`.
+
+    The content decides among "ildg", "scidac", "nersc", "milc", "openqcd" and "ddalphaamg". A `format`
+    or `extents` (x, y, z, t) must agree with the file; they are needed only where it leaves them open.
+    The field's `metadata` keeps the text of the header. Collective: each rank reads its own block.
+
+    Raises ChecksumError if the links disagree with a stored checksum, plaquette or link trace, unless
+    `verify` is false, and FileFormatError for any other fault of the file.
+    """
+    with open_source(path, lattice_options.get("comm")) as source:
+        reading = read_links(source, format, extents, verify, lattice_options)
+        fault = reading.checksum_fault or reading.observable_fault
+        if verify and fault:
+            raise ChecksumError(f"{fault}; verify=False reads the file regardless")
+    return reading.U
+
+
+def read_links(
+    source: Source, format: str | None, extents: Sequence[int] | None, verify: bool, options: dict[str, Any]
+) -> Reading:
+    """As `read_gauge`, but links that fail verification are returned with their faults."""
+    with together(options.get("comm")):
+        if format is not None:
+            format_named(format)
+        headers = possible_headers(source, format, None if extents is None else _as_extents(extents))
+    if len(headers) == 1:
+        return _read(source, headers[0], Lattice(headers[0].extents, **options), verify)
+    return _read_by_plaquette(source, _with_lattices(headers, options), verify)
+
+
+def _as_extents(extents: Sequence[int]) -> Extents:
+    result = tuple(map(operator.index, extents))
+    if len(result) != 4 or any(extent < 2 or extent % 2 for extent in result):
+        raise ValueError(f"extents must be four even numbers (x, y, z, t) of at least 2, not {extents}")
+    return result
+
+
+def _read(source: Source, header: GaugeHeader, lattice: Lattice, verify: bool) -> Reading:
+    links = header.links
+    checksum = (
+        header.checksum_type(links.site_bytes, links.dtype) if verify and header.checksum_type else None
+    )
+    slabs = FORMATS[header.format].read_slabs(source, header, lattice, checksum)
+    try:
+        U = GaugeField._from_slabs(lattice, slabs)
+    except ValueError:
+        guarded = verify and (header.checksum_type or header.plaquette is not None)
+        raise (ChecksumError if guarded else FileFormatError)(
+            "the data are damaged: the links hold NaN or infinity"
+        ) from None
+    U._metadata = header.metadata | {"format": header.format, "precision": links.precision}
+    return Reading(
+        U,
+        header,
+        checksum_fault(header.checksum, checksum.total(lattice.comm)) if checksum else None,
+        _observable_fault(U, header) if verify else None,
+    )
+
+
+def _observable_fault(U: GaugeField, header: GaugeHeader) -> str | None:
+    for name, stated, measure in (
+        ("plaquette", header.plaquette, lambda: U.plaquette().total),
+        ("link trace", header.link_trace, U.link_trace),
+    ):
+        if stated is not None and not abs((found := measure()) - stated) <= header.tolerance:
+            return f"the {name} of the links is {found:.12g}, but the file states {stated:.12g}"
+    return None
+
+
+def _with_lattices(headers: list[GaugeHeader], options: dict[str, Any]) -> list[tuple[GaugeHeader, Lattice]]:
+    """The readings whose extents the options allow: a `grid` may suit only one."""
+    allowed = []
+    for header in headers:
+        try:
+            allowed.append((header, Lattice(header.extents, **options)))
+        except ValueError:
+            if header is headers[-1] and not allowed:
+                raise
+    return allowed
+
+
+def _read_by_plaquette(
+    source: Source, candidates: list[tuple[GaugeHeader, Lattice]], verify: bool
+) -> Reading:
+    """Tell openQCD from DDalphaAMG by reading the file as each, with one field in memory at a time."""
+    fitting, plaquettes = [], []
+    for candidate in candidates:
+        reading = None
+        reading = _read(source, *candidate, verify=True)
+        plaquettes.append(reading.U.plaquette().total)
+        if not reading.observable_fault:
+            fitting.append(candidate)
+    if len(fitting) == 2 and not _are_same_links(source, fitting):
+        raise FileFormatError(
+            "the stored plaquette fits both the openQCD and the DDalphaAMG order of the links; "
+            "pass format='openqcd' or format='ddalphaamg'"
+        )
+    # A damaged file still shows its order if the other leaves neighbouring links unrelated.
+    if not fitting and not (abs(min(plaquettes)) < 0.05 and 0.2 < max(plaquettes) <= 1):
+        raise ChecksumError(
+            "the stored plaquette fits neither the openQCD nor the DDalphaAMG order of the links; "
+            "verify=False with format='openqcd' or format='ddalphaamg' reads the file regardless"
+        )
+    chosen = fitting[-1] if fitting else candidates[int(np.argmax(plaquettes))]
+    if reading and chosen is candidates[-1]:
+        return reading
+    del reading
+    return _read(source, *chosen, verify)
+
+
+def _are_same_links(source: Source, candidates: list[tuple[GaugeHeader, Lattice]]) -> bool:
+    """Whether two readings give one field, as they do for unit links with Lx = Lz."""
+    (header, lattice), (other, _) = candidates
+    if header.extents != other.extents:
+        return False
+    with together(lattice.comm):
+        streams = (FORMATS[each.format].read_slabs(source, each, lattice, None) for each in (header, other))
+        same = all(np.array_equal(a, b) for (_, a), (_, b) in zip(*streams, strict=True))
+    return same if lattice.comm is None else all(lattice.comm.allgather(same))
+
+
+def write_gauge(U: GaugeField, path: Path, format: str, precision: str | None) -> None:
+    """See `GaugeField.write`."""
+    precisions = format_named(format).precisions
+    if precision not in (None, *precisions):
+        raise ValueError(f"{format} files have {' or '.join(precisions)} precision, not {precision!r}")
+    if U.reconstruct < 18:
+        U = U.convert(precision="double", reconstruct=18)
+    with replacing(path, U.lattice.comm) as file:
+        FORMATS[format].write(file, U, format, precision or precisions[0])

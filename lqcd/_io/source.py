@@ -1,0 +1,61 @@
+"""A file open for reading, whose errors name it."""
+
+import io
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import numpy as np
+
+from lqcd._comm import together
+from lqcd._errors import FileFormatError
+
+Path = str | os.PathLike[str]
+
+TEXT_LIMIT = 16 * 2**20
+
+
+class Source:
+    """Reads at given offsets, without read-ahead, so that a rank touches only the bytes that it asks for."""
+
+    def __init__(self, file: io.FileIO) -> None:
+        self._file = file
+        self.size = os.fstat(file.fileno()).st_size
+
+    def read(self, offset: int, length: int) -> bytes:
+        """`length` bytes from `offset`, or fewer at the end of the file."""
+        return os.pread(self._file.fileno(), length, offset)
+
+    def fill(self, offset: int, out: np.ndarray) -> None:
+        """Fill the contiguous array `out` with the bytes from `offset`."""
+        rest = out.reshape(-1).view(np.uint8).data
+        self._file.seek(offset)
+        while rest:
+            count = self._file.readinto(rest)
+            if not count:
+                raise FileFormatError("the file was truncated while it was being read")
+            rest = rest[count:]
+
+    def expect_size(self, size: int, content: str) -> None:
+        """Refuse a file that has not the `size` which its header implies for `content`."""
+        if self.size != size:
+            cause = "the file is truncated" if self.size < size else "the file is too long"
+            raise FileFormatError(
+                f"{cause}, or its header is damaged: {content} takes {size} bytes, but there are {self.size}"
+            )
+
+
+@contextmanager
+def open_source(path: Path, comm: Any) -> Iterator[Source]:
+    """Open `path` on every rank. A FileFormatError raised in the block gains the file's name."""
+    try:
+        with ExitStack() as stack:
+            with together(comm):
+                source = Source(stack.enter_context(io.FileIO(os.fspath(path))))
+                if source.size == 0:
+                    raise FileFormatError("the file is empty")
+            yield source
+    except FileFormatError as error:
+        error.args = (f"{os.fsdecode(path)}: {error}",)
+        raise
