@@ -35,7 +35,7 @@ void lqcd_gpu_source(const lqcd_job *job, char source[LQCD_MAX_SOURCE])
         append(source, " frame.geometry.extent[%d] = %d;", mu, job->frame.geometry.extent[mu]);
 
     const int registers = traits->registers[!job->in_double];
-    append(source, "\n#define NAME %s\n#define ARGS %s_args\n#define ENTRY_POINT lqcd_%s\n", kernel->name,
+    append(source, "\n#define NAME %s\n#define ARGS %s_args\n#define ENTRY_POINT kernel_%s\n", kernel->name,
            kernel->name, kernel->name);
     append(source, "#define FAMILY \"%s\"\n#define REAL_BYTES %d\n", kernel->family, job->in_double ? 8 : 4);
     append(source, "#define PRECISIONS %d\n#define WIDTHS %lluULL\n", precisions, widths);
@@ -56,7 +56,7 @@ static lqcd_status load(lqcd_gpu *gpu, lqcd_bits key, const char *source, const 
     const cu_result result = lqcd_cu.load_module(&module, image);
     free(image);
     LQCD_TRY(lqcd_cu_status(result, "load a kernel (is the driver older than NVRTC?)"));
-    (void)snprintf(symbol, sizeof symbol, "lqcd_%s", name);
+    (void)snprintf(symbol, sizeof symbol, "kernel_%s", name);
     CU_TRY(function, function, module, symbol);
     lqcd_table_add(&gpu->functions, (lqcd_entry){.key = key, .pointer = *function});
     return LQCD_OK;

@@ -1,7 +1,8 @@
 """The benchmarks of `lqcd bench`. Each topic is a module whose `rows(bench)` yields its figures."""
 
-from lqcd._bench import kernels
+from lqcd._bench import dirac, kernels
 
 TOPICS = [
+    dirac.rows,
     kernels.rows,
 ]

@@ -29,7 +29,7 @@ class Row(NamedTuple):
 
 @dataclasses.dataclass
 class Bench:
-    """What a run was asked for. A topic is a function of this that yields Rows, named "topic/...", if wanted."""
+    """What a run was asked for. A topic takes this, and yields the wanted Rows, named "topic/..."."""
 
     device: str = "auto"
     comm: Any = None

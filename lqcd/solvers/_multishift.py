@@ -58,7 +58,7 @@ def multishift_cg(
     """Solves (op + shift) x = b for up to 65 real shifts. Each op + shift must be Hermitian and positive.
 
     The solution's `x` is a list, in the order of `shifts`, and each member meets `rtol`. `sloppy="auto"`
-    mixes precisions only for an `rtol` of 1e-6 or more, since a tighter one has each shift refined on its own.
+    mixes precisions only for an `rtol` of 1e-6 or more, since a tighter one has each shift refined alone.
     """
     run = Run(op, b, rtol, sloppy, maxiter, progress)
     values = [_checks.real("a shift", shift) for shift in shifts]
