@@ -20,7 +20,7 @@ typedef struct {
 lqcd_status lqcd_buffer_new(lqcd_buffer **buffer, lqcd_device *device, lqcd_space space, size_t bytes);
 lqcd_buffer *lqcd_buffer_share(lqcd_buffer *buffer);
 /* Drops a reference, if there is one, and sets the pointer to NULL. */
-void lqcd_buffer_clear(lqcd_buffer **buffer);
+void lqcd_buffer_clear(lqcd_buffer **reference);
 
 /* Clears a variable of type `kind` when its block ends. */
 #define LQCD_SCOPED(kind) __attribute__((cleanup(kind##_clear))) kind

@@ -93,13 +93,13 @@ static lqcd_status run(call *c, double *results)
 {
     const int count = c->work.items * c->kernel->traits.sums;
     LQCD_SCOPED(lqcd_sums) sums = {0};
+    lqcd_work work = c->work;
     if (count) {
         LQCD_TRY(lqcd_sums_init(&sums, c->lattice, count, true));
-        c->work.sums = &sums;
+        work.sums = &sums;
     }
     for (int i = 0; i < c->count; i++) LQCD_TRY(place_member(c, &c->members[i]));
-    const lqcd_status status = lqcd_launch(c->lattice, c->kernel, c->args, c->work);
-    c->work.sums = NULL;
+    const lqcd_status status = lqcd_launch(c->lattice, c->kernel, c->args, work);
     for (const given *g = c->members; g < c->members + c->count; g++)
         if (g->field && g->member->kind >= LQCD_OUT) lqcd_buffer_clear(&g->field->ghosts);
     if (status != LQCD_OK || !count) return status;

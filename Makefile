@@ -1,0 +1,63 @@
+# Each target installs what it needs into .venv, and redoes only what has changed.
+PYTHON ?= python3
+BIN := .venv/bin
+C_FILES := $(shell find csrc cuda -name '*.[ch]' -o -name '*.cuh')
+GPU_EXTRA := $(if $(shell command -v nvidia-smi),[cuda])
+INSTALL := $(BIN)/pip install --quiet --no-build-isolation --editable
+
+.PHONY: demo test lint kernels clean
+
+demo: .venv/built
+	$(BIN)/lqcd pion
+
+test: .venv/built .venv/with-test
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -ra -n auto --maxprocesses 4 --dist worksteal $(ARGS)
+
+# Compiles every kernel for two generations of GPU, which needs none.
+kernels: .venv/built .venv/with-cuda
+	$(BIN)/python tools/compile_kernels.py 80 90
+
+.venv/ready:
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet 'setuptools>=77' 'numpy>=2'
+	@touch $@
+
+.venv/built: pyproject.toml setup.py $(C_FILES) | .venv/ready
+	@echo "Compiling lqcd. The first time, this takes a few minutes."
+	$(INSTALL) '.$(GPU_EXTRA)'
+	@touch $@
+
+.venv/with-%: pyproject.toml | .venv/built
+	$(INSTALL) '.[$*]'
+	@touch $@
+
+# clang-tidy sees a family of kernels as the CPU back end includes it.
+FAMILIES := $(wildcard csrc/site/*/*.h)
+TIDIED := $(FAMILIES) $(filter-out csrc/cpu/family.c,$(filter %.c,$(C_FILES)))
+TIDY_FLAGS := -std=gnu11 -I. -Icsrc -Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers -Wno-psabi
+TIDY_FLAGS += -Xclang -analyzer-config -Xclang max-nodes=20000
+TIDY_NEEDS := .clang-tidy $(filter-out $(FAMILIES),$(filter %.h,$(C_FILES)))
+PYTHON_HEADERS = $(shell $(BIN)/python -c \
+	'import numpy, sysconfig; print("-isystem", sysconfig.get_path("include"), "-isystem", numpy.get_include())')
+
+lint: .venv/with-lint $(TIDIED:%=build/tidy/%.ok)
+	$(BIN)/ruff format --check
+	$(BIN)/ruff check
+	$(BIN)/mypy
+	@clang-format --dry-run --Werror $(C_FILES)
+
+build/tidy/csrc/site/%.ok: csrc/site/% $(TIDY_NEEDS)
+	clang-tidy --quiet csrc/cpu/family.c -- $(TIDY_FLAGS) -DFAMILY='"site/$*"' -DREAL_BYTES=8 \
+		$(if $(filter lanewise/%,$*),-DLANEWISE=1 -DBUILD=scalar -DVECTOR_BYTES=0,-DLANEWISE=0 -DBUILD=baseline -DVECTOR_BYTES=16)
+	@mkdir -p $(@D) && touch $@
+
+build/tidy/csrc/python/%.c.ok: csrc/python/%.c $(TIDY_NEEDS) | .venv/ready
+	clang-tidy --quiet $< -- $(TIDY_FLAGS) $(PYTHON_HEADERS)
+	@mkdir -p $(@D) && touch $@
+
+build/tidy/%.c.ok: %.c $(TIDY_NEEDS)
+	clang-tidy --quiet $< -- $(TIDY_FLAGS) -fopenmp
+	@mkdir -p $(@D) && touch $@
+
+clean:
+	rm -rf .venv build dist lqcd.egg-info lqcd/*.so
