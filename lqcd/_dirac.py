@@ -13,6 +13,7 @@ from lqcd._fields.gauge import GaugeField
 from lqcd._fields.spinor import SpinorField
 from lqcd._lattice import BOTH
 from lqcd._operators import Operator
+from lqcd.solvers._deflation import Eigenpairs
 from lqcd.solvers._even_odd import INVERSE, LOCAL, ONE, solve_dirac
 from lqcd.solvers._solution import Solution
 
@@ -215,6 +216,7 @@ class Dirac(Operator):
         sloppy: str | None = "auto",
         maxiter: int = 10000,
         guess: SpinorField | None = None,
+        deflation: Eigenpairs | None = None,
         progress: bool = True,
     ) -> Solution:
         """Solves M x = b for every column of the batch, with even-odd preconditioning.
@@ -223,8 +225,11 @@ class Dirac(Operator):
         single; otherwise this raises ConvergenceError. `method` is "cg", "bicgstab" or "gcr", and `sloppy`
         the precision of the inner iterations, or None. "auto" picks the fastest for the action and the
         device. A solve that stalls goes on in a higher precision and, if `method` is "auto", by CG.
+
+        `deflation` takes low modes out of the solve. It is what `solvers.eigsh(S.H @ S, k)` returns, with
+        `S = D.schur()`.
         """
-        return solve_dirac(self, b, rtol, method, sloppy, maxiter, guess, progress)
+        return solve_dirac(self, b, rtol, method, sloppy, maxiter, guess, deflation, progress)
 
     def propagator(self, source: SpinorField, **solve_options: Any) -> SpinorField:
         """The quark propagator 2 kappa M⁻¹ source. The options are those of `solve`."""

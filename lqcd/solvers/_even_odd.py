@@ -7,6 +7,7 @@ import numpy as np
 from lqcd import _checks
 from lqcd._fields.spinor import SpinorField
 from lqcd._lattice import EVEN, ODD
+from lqcd.solvers._deflation import Deflation, Eigenpairs
 from lqcd.solvers._run import Attempt, Floats, Run, column_norms
 from lqcd.solvers._solution import Solution
 
@@ -28,6 +29,7 @@ def _true_residuals(D: "Dirac", x: SpinorField, b: SpinorField, flavours: int) -
 
 def _solve_columns(
     run: Run,
+    solver: Run | Deflation,
     D: "Dirac",
     attempts: list[Attempt],
     x: SpinorField,
@@ -41,7 +43,7 @@ def _solve_columns(
     wanted = run.rtol * norms
     targets = MARGIN * wanted
     while True:
-        reached = run.converge(
+        reached = solver.converge(
             D.schur(), even, source, attempts, norms, targets, guessed, any_matrix=True, **options
         )
         D._hop(odd, (D.kappa, INVERSE, even), (1, INVERSE, b))
@@ -61,10 +63,12 @@ def solve_dirac(
     sloppy: str | None,
     maxiter: int,
     guess: SpinorField | None,
+    deflation: Eigenpairs | None,
     progress: bool,
 ) -> Solution:
     run = Run(D, b, rtol, sloppy, maxiter, progress)
     methods = [_checks.one_of("method", method, ("auto", "cg", "bicgstab", "gcr"))]
     if method == "auto":  # a twist spreads the spectrum along the imaginary axis, where BiCGStab fails
-        methods = ["cg"] if D._twist else ["bicgstab", "cg"]
-    return run.in_parts(guess, lambda *part: _solve_columns(run, D, run.attempts(*methods), *part))
+        methods = ["cg"] if D._twist or deflation is not None else ["bicgstab", "cg"]
+    solver = run if deflation is None else Deflation(run, D.schur(), deflation, True)
+    return run.in_parts(guess, lambda *part: _solve_columns(run, solver, D, run.attempts(*methods), *part))

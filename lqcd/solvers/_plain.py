@@ -5,15 +5,20 @@ from typing import Any
 from lqcd import _checks
 from lqcd._fields.spinor import SpinorField
 from lqcd._operators import Operator
+from lqcd.solvers._deflation import Deflation, Eigenpairs
 from lqcd.solvers._run import Floats, Run
 from lqcd.solvers._solution import Solution
 
 MAX_RESTART = 32
 
 
-def _solve(run: Run, method: str, guess: SpinorField | None, **options: Any) -> Solution:
+def _solve(
+    run: Run, method: str, guess: SpinorField | None, deflation: Eigenpairs | None = None, **options: Any
+) -> Solution:
+    converge = (run if deflation is None else Deflation(run, run.op, deflation, False)).converge
+
     def solve(x: SpinorField, b: SpinorField, norms: Floats, guessed: bool) -> Floats:
-        return run.converge(run.op, x, b, run.attempts(method), norms, run.rtol * norms, guessed, **options)
+        return converge(run.op, x, b, run.attempts(method), norms, run.rtol * norms, guessed, **options)
 
     return run.in_parts(guess, solve)
 
@@ -26,13 +31,14 @@ def cg(
     sloppy: str | None = "auto",
     maxiter: int = 10000,
     guess: SpinorField | None = None,
+    deflation: Eigenpairs | None = None,
     progress: bool = True,
 ) -> Solution:
     """Solves op x = b by conjugate gradients, for a Hermitian positive `op` such as `S.H @ S`.
 
-    The options are those of `Dirac.solve`.
+    `deflation` is what `eigsh(op, k)` returns. The other options are those of `Dirac.solve`.
     """
-    return _solve(Run(op, b, rtol, sloppy, maxiter, progress), "cg", guess)
+    return _solve(Run(op, b, rtol, sloppy, maxiter, progress), "cg", guess, deflation)
 
 
 def bicgstab(
