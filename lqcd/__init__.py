@@ -8,12 +8,15 @@ from lqcd._fields.clover import CloverField
 from lqcd._fields.foreign import DeviceArray, DevicePointer
 from lqcd._fields.gauge import GaugeField
 from lqcd._fields.matrix import MatrixField
+from lqcd._fields.scalar import ScalarField
 from lqcd._fields.spinor import SpinorField
 from lqcd._io.gauge import read_gauge
 from lqcd._io.spinor import read_spinor
 from lqcd._lattice import Lattice, synchronize
-from lqcd._measure.correlators import pion
-from lqcd._measure.sources import point_source
+from lqcd._measure.correlators import meson, nucleon, pion
+from lqcd._measure.flow import Flow, flow
+from lqcd._measure.quark_smearing import smear
+from lqcd._measure.sources import noise_source, point_source, wall_source
 from lqcd._operators import Operator
 from lqcd._profile import profile
 from lqcd._random import Random
@@ -31,20 +34,28 @@ __all__ = [
     "Dirac",
     "Error",
     "FileFormatError",
+    "Flow",
     "GaugeField",
     "Lattice",
     "MatrixField",
     "Operator",
     "Random",
+    "ScalarField",
     "SingularError",
     "Solution",
     "SpinorField",
+    "flow",
+    "meson",
+    "noise_source",
+    "nucleon",
     "pion",
     "point_source",
     "profile",
     "read_gauge",
     "read_spinor",
     "release_memory",
+    "smear",
     "solvers",
     "synchronize",
+    "wall_source",
 ]

@@ -3,14 +3,20 @@
 
 #include "site/color.h"
 
-/* The three links from x to x + mu that first step along nu, forwards (+1) or backwards (-1). */
-SITE_FN su3 staple(lqcd_view links, site x, int mu, int nu, int step)
+/* The three links from x to x + mu that first step along nu, forwards (+1) or backwards (-1). Those
+ * along nu are the field's item `sides`, and the one along mu is its item `middle`. */
+SITE_FN su3 mixed_staple(lqcd_view links, site x, int mu, int nu, int step, int sides, int middle)
 {
     const site aside = neighbor(x, nu, step), base = step > 0 ? x : aside;
-    const su3 out = load_matrix(links, base, nu), across = load_matrix(links, aside, mu);
+    const su3 out = load_matrix(links, base, sides), across = load_matrix(links, aside, middle);
     const su3 corner = step > 0 ? su3_mul(&out, &across) : su3_adjoint_mul(&out, &across);
-    const su3 back = load_matrix(links, neighbor(base, mu, +1), nu);
+    const su3 back = load_matrix(links, neighbor(base, mu, +1), sides);
     return step > 0 ? su3_mul_adjoint(&corner, &back) : su3_mul(&corner, &back);
+}
+
+SITE_FN su3 staple(lqcd_view links, site x, int mu, int nu, int step)
+{
+    return mixed_staple(links, x, mu, nu, step, nu, mu);
 }
 
 /* The forward staple plus `sign` times the backward one. */

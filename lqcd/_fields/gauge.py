@@ -3,7 +3,7 @@
 import functools
 import math
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, NamedTuple, Self
 
@@ -14,7 +14,9 @@ from lqcd._fields import storage as stored
 from lqcd._fields.base import Field, Slabs
 from lqcd._fields.matrix import Map, MatrixField, map_matrices
 from lqcd._fields.orders import MATRIX_ORDERS, Layout
+from lqcd._fields.scalar import ScalarField
 from lqcd._lattice import BOTH, Lattice
+from lqcd._measure import gauge_fixing, link_smearing, observables
 from lqcd._random import Random
 
 # How far links of each precision may be from SU(3), and still be compressed.
@@ -165,6 +167,10 @@ class GaugeField(Field):
         """Unwritten links for a kernel's output; `_in_format_of(self)` then finishes them."""
         return self._empty(self._lattice, (4,), _working_precision(self.precision))
 
+    def _for_updates(self) -> Self:
+        """These links in a format that a chain of kernels can rewrite, each into `_like()` of the last."""
+        return self._stored_as(_working_precision(self.precision), max(self.reconstruct, 12))
+
     def _sloppy(self, precision: str) -> "GaugeField":
         """The links for inner iterations, compressed if that loses no more than the precision does."""
         if precision == self.precision:
@@ -261,3 +267,75 @@ class GaugeField(Field):
     def field_strength(self) -> MatrixField:
         """The clover-leaf F_mu_nu = (Q - Q†) / 8 for (mu, nu) = (1,0), (2,0), (2,1), (3,0), (3,1), (3,2)."""
         return self._field_strength(self.precision, 18)
+
+    def rectangle(self) -> float:
+        """The mean of Re tr / 3 over all 2x1 loops."""
+        return observables.rectangle(self)
+
+    def polyakov_loop(self) -> complex:
+        """The mean of tr / 3 of the product of links once around time."""
+        return observables.polyakov_loop(self)
+
+    def wilson_loop(self, r: int, t: int) -> float:
+        """The mean of Re tr / 3 over the loops of `r` steps along x, y or z and `t` steps along time."""
+        return observables.wilson_loop(self, r, t)
+
+    def energy(self) -> float:
+        """The site mean of E = -sum_{mu<nu} tr G_mu_nu², with G the traceless part of `field_strength`."""
+        return observables.energy_and_charge(self)[0]
+
+    def topological_charge(self) -> float:
+        """Q = -(1 / 4 pi²) sum_x tr(G_xy G_zt - G_xz G_yt + G_xt G_yz), which has MILC's sign."""
+        return observables.energy_and_charge(self)[1]
+
+    def energy_density(self) -> ScalarField:
+        """E at each site. Its mean is `energy()`."""
+        return observables.densities(self)[0]
+
+    def charge_density(self) -> ScalarField:
+        """The topological charge at each site. Its sum is `topological_charge()`."""
+        return observables.densities(self)[1]
+
+    def stout(
+        self, rho: float, steps: int = 1, *, spatial: bool = False, progress: bool = True
+    ) -> "GaugeField":
+        """`steps` times U -> exp(rho Z) U, with Z the traceless anti-Hermitian part of staples U†.
+
+        With `spatial`, time links stay as they are and enter no staple.
+        """
+        return link_smearing.stout(self, rho, steps, spatial, progress)
+
+    def ape(
+        self, alpha: float, steps: int = 1, *, spatial: bool = False, progress: bool = True
+    ) -> "GaugeField":
+        """`steps` times (1 - alpha) U + (alpha / 6) staples, projected onto SU(3).
+
+        The projection is the unitary factor of the polar decomposition, over the cube root of its
+        determinant. With `spatial`, time links stay as they are, and the four spatial staples get alpha / 4.
+        """
+        return link_smearing.ape(self, alpha, steps, spatial, progress)
+
+    def hyp(self, alphas: Sequence[float] = (0.75, 0.6, 0.3)) -> "GaugeField":
+        """Hypercubic smearing (hep-lat/0103029), outermost weight first, with the projection of `ape`."""
+        return link_smearing.hyp(self, alphas)
+
+    def transformed(self, g: MatrixField) -> "GaugeField":
+        """The links g(x) U_mu(x) g(x+mu)†, for one matrix g a site."""
+        return gauge_fixing.transformed(self, g)
+
+    def fix_gauge(
+        self,
+        gauge: str,
+        *,
+        tol: float = 1e-12,
+        maxiter: int = 20000,
+        omega: float | None = None,
+        progress: bool = True,
+    ) -> "tuple[GaugeField, MatrixField]":
+        """The links in "landau" or "coulomb" gauge, and the g for which they are `transformed(g)`.
+
+        Sweeps until the site mean of tr(d† d) / 3 is below `tol`, where d is the traceless anti-Hermitian
+        part of sum_mu U_mu(x) - U_mu(x-mu), without mu = t for Coulomb gauge. After `maxiter` sweeps it
+        raises ConvergenceError. The over-relaxation `omega`, in [1, 2), by default follows the extents.
+        """
+        return gauge_fixing.fix_gauge(self, gauge, tol, maxiter, omega, progress)

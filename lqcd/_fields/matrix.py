@@ -9,6 +9,7 @@ from lqcd import _checks, _core
 from lqcd._fields import storage as stored
 from lqcd._fields.batched import BatchedField, common_batch
 from lqcd._fields.orders import MATRIX_ORDERS, Layout
+from lqcd._fields.scalar import ScalarField
 from lqcd._fields.spinor import SpinorField
 from lqcd._lattice import Lattice
 from lqcd._random import Random, as_random
@@ -86,6 +87,12 @@ class MatrixField(BatchedField):
     def traceless_antihermitian(self) -> Self:
         """(m - m†) / 2, less its trace."""
         return self._mapped(Map.ALGEBRA)
+
+    def trace(self) -> ScalarField:
+        """The trace of each matrix."""
+        out = ScalarField._empty(self._lattice, self._batch, self.precision)
+        self._lattice._launch("trace", out._storage.items, out=out._storage, source=self._storage)
+        return out
 
     def shift(self, mu: int, steps: int = 1) -> Self:
         """The value at x + steps * mu."""

@@ -13,6 +13,7 @@ from lqcd._fields import storage as stored
 from lqcd._fields.base import Slabs
 from lqcd._fields.batched import BatchedField, checked_batch, common_batch
 from lqcd._fields.orders import SPINOR_ORDERS, Layout
+from lqcd._fields.scalar import ScalarField
 from lqcd._gamma import gamma_matrix
 from lqcd._lattice import BOTH, EVEN, ODD, Lattice
 from lqcd._random import Random, as_random
@@ -95,6 +96,10 @@ class SpinorField(BatchedField):
         stored.copy(self._lattice, field._storage, stored.part(self._storage, parity=parity))
         return field
 
+    def _whole(self) -> Self:
+        """This field, or if it has one parity a copy with zeros on the other."""
+        return self._on_parity(BOTH) if self.parity else self
+
     @property
     def even(self) -> Self:
         """A copy of the even sites."""
@@ -169,6 +174,14 @@ class SpinorField(BatchedField):
         """The sum of conj(self) * other over the whole lattice and the whole batch."""
         sums = self._products(_checks.instance("other", other, type(self)))
         return complex(sums[..., 0].sum(), sums[..., 1].sum())
+
+    def inner(self, other: Self) -> ScalarField:
+        """The sum of conj(self) * other over spin and colour, for each site and member of the batch."""
+        batch = common_batch(self, _checks.instance("other", other, type(self)))
+        out = ScalarField._empty(self._lattice, batch, self.precision)
+        left, right = self._whole()._spread(batch), other._whole()._spread(batch)
+        self._lattice._launch("inner", out._storage.items, out=out._storage, left=left, right=right)
+        return out
 
     def gamma(self, name: str | ArrayLike) -> Self:
         """Gamma psi, for "1", a product such as "g5" or "gtg5", or a 4x4 array."""

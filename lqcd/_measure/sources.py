@@ -2,9 +2,19 @@
 
 from collections.abc import Sequence
 
-from lqcd import _checks
+from lqcd import _checks, _core
+from lqcd._fields.batched import checked_batch
+from lqcd._fields.scalar import ScalarField, checked_momentum, checked_slice
 from lqcd._fields.spinor import SpinorField
 from lqcd._lattice import EVEN, Lattice
+from lqcd._random import Random, as_random
+
+
+def _blank(lattice: Lattice, doublet: bool, precision: str) -> tuple[SpinorField, list[_core.Field]]:
+    """A source of zeros, and for each flavour its 12 columns that keep that flavour."""
+    source = SpinorField.zeros(lattice, (2, 4, 3, 2) if doublet else (4, 3), precision=precision)
+    own, flavours = source._storage, 2 if doublet else 1
+    return source, [own.part(25 * flavour, 12, flavours, own.parity) for flavour in range(flavours)]
 
 
 def point_source(
@@ -19,10 +29,43 @@ def point_source(
         _checks.integer(f"the site's {name}", c, 0, n - 1)
         for name, c, n in zip("xyzt", _checks.four("site", site), extents, strict=True)
     ]
-    source = SpinorField.zeros(lattice, (2, 4, 3, 2) if doublet else (4, 3), precision=precision)
+    source, diagonal = _blank(lattice, doublet, precision)
     local = [c - origin for c, origin in zip(place, lattice._origin, strict=True)]
     if all(0 <= c < n for c, n in zip(local, lattice._local, strict=True)):
-        for flavour in range(1 + doublet):
-            columns = source._storage.part(25 * flavour, 12, 1 + doublet, source._storage.parity)
+        for columns in diagonal:
             lattice._launch("point_source", 12, EVEN, 1, out=columns, local=local)
+    return source
+
+
+def wall_source(
+    lattice: Lattice,
+    t: int,
+    momentum: Sequence[float] = (0, 0, 0),
+    *,
+    doublet: bool = False,
+    precision: str = "double",
+) -> SpinorField:
+    """exp(+i p.x) on time slice `t`, with p = 2 pi momentum / L, and the batch of `point_source`.
+
+    It is not gauge covariant, so fix the links to Coulomb gauge first.
+    """
+    wave = ScalarField.plane_wave(lattice, checked_momentum(momentum), _checks.integer("the time slice t", t))
+    source, diagonal = _blank(lattice, doublet, precision)
+    for columns in diagonal:
+        lattice._launch("diagonal_spinors", 12, out=columns, source=wave._storage)
+    return source
+
+
+def noise_source(
+    lattice: Lattice,
+    rng: Random | int,
+    t: int | None = None,
+    batch: int | Sequence[int] = (),
+    *,
+    precision: str = "double",
+) -> SpinorField:
+    """Z2 x Z2 noise: each component is (+-1 +- i) / sqrt(2), on time slice `t` or else on every site."""
+    where, source = checked_slice(lattice, t), SpinorField._empty(lattice, checked_batch(batch), precision)
+    own = source._storage
+    lattice._launch("z2_noise", own.items, out=own, key=as_random(rng)._draw(), t=where)
     return source

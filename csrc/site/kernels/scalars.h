@@ -1,0 +1,42 @@
+/* Fields of one complex number a site. */
+
+typedef struct {
+    lqcd_view out, factor, source;
+} scale_sites_args;
+
+/* Multiplies every number of `source`, which may be any field, by its site's factor. */
+SITE_FN void scale_sites(const scale_sites_args *a, site x, real *sums)
+{
+    const int count = a->source.reals / 2;
+    const cplx factor = load_scalar(a->factor, x, x.item);
+    cplx z[LQCD_MAX_REALS / 2];
+    load_numbers(z, count, a->source, x, x.item);
+    UNROLLED_ON_GPU (i, count) z[i] = cmul(factor, z[i]);
+    store_numbers(a->out, x, x.item, z, count);
+}
+
+KERNEL(scale_sites, TRAITS(.flops = 72), OUT(out), IN(factor), IN(source))
+
+typedef struct {
+    lqcd_view out, source;
+} conjugate_args;
+
+SITE_FN void conjugate(const conjugate_args *a, site x, real *sums)
+{
+    store_scalar(a->out, x, x.item, cconj(load_scalar(a->source, x, x.item)));
+}
+
+KERNEL(conjugate, TRAITS(.flops = 1), OUT(out), IN(source))
+
+typedef conjugate_args diagonal_spinors_args;
+
+/* Item i gets the scalar in its component i = 3 * spin + colour, and zero in the others. */
+SITE_FN void diagonal_spinors(const diagonal_spinors_args *a, site x, real *sums)
+{
+    const cplx value = load_scalar(a->source, x, 0);
+    spinor psi;
+    UNROLLED_ON_GPU (i, 12) COMPONENT(psi, i) = i == x.item ? value : czero();
+    store_spinor(a->out, x, x.item, &psi);
+}
+
+KERNEL(diagonal_spinors, TRAITS(.flops = 0), OUT(out), IN(source))

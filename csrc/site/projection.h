@@ -1,0 +1,46 @@
+/* The projection of a matrix onto SU(3) that APE and HYP smearing use. */
+#pragma once
+
+#include "site/color.h"
+
+SITE_FN cplx cphase(cplx z) { return cscale(1 / real_sqrt(cnorm2(z)), z); }
+
+/* The principal cube root of a unit number. The phase of 2 + r is a third of r's, to third order. */
+SITE_FN cplx unit_cube_root(cplx z)
+{
+    const cplx diagonal = cphase(cmake(splat(1), choose(z.im < 0, splat(-1), splat(1))));
+    cplx root = cchoose(z.re < 0, diagonal, creal_part(splat(1)));
+    UNROLLED_ON_GPU (pass, 4) {
+        const cplx rest = cmul(z, cconj(cmul(root, cmul(root, root))));
+        root = cphase(cmul(root, cmake(2 + rest.re, rest.im)));
+    }
+    return root;
+}
+
+/* Replaces u by the unitary factor of its polar decomposition, over the cube root of its determinant.
+ * Newton's iteration takes the mean of u and its inverse adjoint, both scaled to the norm of a unitary
+ * matrix. A singular u gives NaN. */
+SITE_CALL void su3_project(su3 *u)
+{
+    enum { MOST_PASSES = 40 };
+    const real close = splat(sizeof(scalar) == 8 ? 1e-16 : 1e-7);
+    for (int pass = 0; pass < MOST_PASSES; pass++) {
+        su3 cofactors;
+        UNROLLED (i, 3) cofactors.row[i] = color_cross(&u->row[(i + 1) % 3], &u->row[(i + 2) % 3]);
+        const real own = real_sqrt(splat(0.75) / su3_overlap(u, u));
+        const cplx other =
+            cscale(real_sqrt(splat(0.75) / su3_overlap(&cofactors, &cofactors)), cphase(su3_determinant(u)));
+        real change = splat(0);
+        UNROLLED (i, 3)
+            UNROLLED (j, 3) {
+                const cplx first = cscale(own, ENTRY(*u, i, j));
+                const cplx second = cmul(other, cconj(ENTRY(cofactors, i, j)));
+                change += cnorm2(csub(first, second));
+                ENTRY(*u, i, j) = cadd(first, second);
+            }
+        if (!any_lane(change > close)) break;
+    }
+    const cplx phase = cconj(unit_cube_root(su3_determinant(u)));
+    UNROLLED (i, 3)
+        UNROLLED (j, 3) ENTRY(*u, i, j) = cmul(phase, ENTRY(*u, i, j));
+}

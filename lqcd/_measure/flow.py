@@ -1,0 +1,133 @@
+"""The Wilson flow, by the third-order Runge-Kutta scheme of arXiv:1006.4518."""
+
+import dataclasses
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lqcd import _checks
+from lqcd._errors import ConvergenceError
+from lqcd._fields import storage as stored
+from lqcd._fields.gauge import GaugeField
+from lqcd._fields.matrix import MatrixField
+from lqcd._measure.observables import energy_and_charge
+from lqcd._progress import Progress
+
+FIRST_STEP = 0.01
+LARGEST_STEP = 0.15  # the fastest mode decays as exp(-16 t), and the scheme is stable up to 2.51 / 16
+SMALLEST_STEP = 1e-7
+
+
+@dataclasses.dataclass(frozen=True, repr=False, eq=False)
+class Flow:
+    """The clover `energy` E, the topological `charge` and the `plaquette` at each of the flow `times`.
+
+    `times` starts at 0, and `U` holds the links at its end.
+    """
+
+    times: NDArray[np.float64]
+    energy: NDArray[np.float64]
+    charge: NDArray[np.float64]
+    plaquette: NDArray[np.float64]
+    U: GaugeField
+
+    def _spline(self) -> Any:
+        """t² E as a function of t."""
+        from scipy.interpolate import CubicSpline
+
+        if len(self.times) < 2:
+            raise ValueError("this flow has taken no step; call flow() with a larger time")
+        return CubicSpline(self.times, self.times**2 * self.energy, extrapolate=False)
+
+    def _crossing(self, curve: Any, name: str, reference: float) -> float:
+        times = curve.solve(_checks.positive("reference", reference), extrapolate=False)
+        if not len(times):
+            raise ValueError(
+                f"{name} does not reach {reference:g} by t = {self.times[-1]:g}, where it is "
+                f"{curve(self.times[-1]):.3g}; call flow() with a larger time"
+            )
+        return float(times.min())
+
+    def t0(self, reference: float = 0.3) -> float:
+        """The first time at which t² E = `reference`, in units of a², from a cubic spline."""
+        return self._crossing(self._spline(), "t² E", reference)
+
+    def w0(self, reference: float = 0.3) -> float:
+        """The root of the first time at which t d(t² E)/dt = `reference`, in units of a."""
+        from scipy.interpolate import PPoly
+
+        slope = self._spline().derivative()
+        # On each interval t is its start plus the polynomial's own variable.
+        product = np.pad(slope.c, ((0, 1), (0, 0))) + np.pad(slope.c * slope.x[:-1], ((1, 0), (0, 0)))
+        return math.sqrt(self._crossing(PPoly(product, slope.x), "t d(t² E)/dt", reference))
+
+    def __repr__(self) -> str:
+        t = self.times[-1]
+        end = f"t² E = {t * t * self.energy[-1]:.4f} and Q = {self.charge[-1]:.3f}"
+        return f"<Flow: {len(self.times) - 1} steps to t = {t:g}, where {end}>"
+
+
+def flow_step(links: GaugeField, step: float) -> tuple[GaugeField, float]:
+    """The links a step later, and their largest distance |U - U'| / 9 from a second-order step."""
+    lattice = links.lattice
+    first, second = (MatrixField._empty(lattice, (4,), links.precision, reals=10)._storage for _ in range(2))
+    stages: list[dict[str, Any]] = [
+        {"weight": step / 4, "exponent": first},
+        {"weight": 8 / 9 * step, "carry": -17 / 9, "previous": first, "exponent": second},
+        {"weight": 3 / 4 * step, "carry": -1, "previous": second, "first": first},
+    ]
+    for stage in stages:
+        out = links._like()
+        squares = lattice._launch("flow_stage", 4, out=out._storage, links=links._storage, **stage)
+        links = out
+    return links, math.sqrt(lattice._max(squares).max()) / 9
+
+
+def _measured(links: GaugeField, time: float) -> tuple[float, ...]:
+    return time, *energy_and_charge(links), links.plaquette().total
+
+
+def flow(
+    U: GaugeField, time: float, *, step: float | None = None, tol: float = 1e-5, progress: bool = True
+) -> Flow:
+    """Integrates dU/dt = Z(U) U, the gradient flow of the Wilson action, from 0 to `time`.
+
+    Each step is chosen so that on every link |U - U'| / 9 stays below `tol`, where U' is the result of a
+    second-order step and |.| the Frobenius norm. A fixed `step` is used as it is, except that the last one
+    ends at `time`; beyond 0.15 it is unstable. Observables are measured after every step.
+    """
+    lattice, links = _checks.instance("U", U, GaugeField).lattice, U._for_updates()
+    if _checks.real("time", time) < 0:
+        raise ValueError(f"time must not be negative, as the flow only runs forwards; it is {time}")
+    if _checks.positive("tol", tol) < stored.ROUNDING[links.precision] and step is None:
+        raise ValueError(f"tol = {tol:g} is below the rounding of {links.precision} precision; raise it")
+    size = FIRST_STEP if step is None else _checks.positive("step", step)
+
+    now, rows = 0.0, [_measured(links, 0.0)]
+
+    def result() -> Flow:
+        times, energy, charge, plaquette = np.array(rows).T.copy()
+        return Flow(times, energy, charge, plaquette, links._in_format_of(U) if now else U)
+
+    with lattice._deferring_interrupts(), Progress(lattice, progress, "flow", 100, "%") as bar:
+        while now < time:
+            later = now + size if step is None else len(rows) * size
+            later = float(time) if later > time - 1e-6 * size else later
+            size_taken = later - now
+            flowed, distance = flow_step(links, size_taken)
+            if step is None:
+                growth = 0.9 * (tol / distance) ** (1 / 3) if distance else 2
+                size = min(size_taken * min(growth, 2), LARGEST_STEP)
+            if step is not None or distance <= tol:
+                links, now = flowed, later
+                rows.append(_measured(links, now))
+                bar.advance(round(100 * now / time) - round(100 * rows[-2][0] / time))
+            elif not size > SMALLEST_STEP:
+                raise ConvergenceError(
+                    f"at t = {now:g} the flow finds no step that meets tol = {tol:g}; "
+                    "raise tol, and check that the links are in SU(3)",
+                    result(),
+                )
+    return result()
