@@ -26,12 +26,19 @@ typedef struct {
     float re, im;
 } __attribute__((aligned(8))) float_pair;
 
-/* Turns an index into a site, and returns where the array has that site. */
+/* Turns an index into a site, and returns where the array has that site. The lowest bits of the index
+ * choose among a CPU's spatial lanes, which share their cache lines. */
 SITE_FN char *array_site(const read_array_args *a, site *x)
 {
-    const int extent[4] = {local_extent(*x, 0), local_extent(*x, 1), local_extent(*x, 2), 1};
-    int local[4];
-    box_point(local, extent, x->index, x->parity + (int)a->first_slice);
+    const lqcd_geometry *g = x->geometry;
+    const int lane_bits = (g->lane_bit[0] != 0) + (g->lane_bit[1] != 0) + (g->lane_bit[2] != 0);
+    int local[4], halves = x->index;
+    box_point(local, g->extent, x->index >> lane_bits, x->parity + (int)a->first_slice);
+    UNROLLED (mu, 3) {
+        if (!g->lane_bit[mu]) continue;
+        local[mu] += (halves & 1) * g->extent[mu];
+        halves >>= 1;
+    }
     char *place = a->array + x->item * a->strides.item + x->parity * a->strides.parity +
                   local[3] * a->strides.t + local[2] * a->strides.z + local[1] * a->strides.y +
                   (local[0] >> 1) * a->strides.x_half + (local[0] & 1) * a->strides.x_odd;
@@ -40,31 +47,45 @@ SITE_FN char *array_site(const read_array_args *a, site *x)
     return place;
 }
 
-SITE_FN cplx read_number(const read_array_args *a, const char *place)
+/* How a site's numbers lie in the array. Unlike the arguments, a copy cannot be aliased by the array. */
+typedef struct {
+    lqcd_int row, column, imaginary;
+    int rows, columns, single, paired;
+} site_layout;
+
+SITE_FN site_layout layout_of(const read_array_args *a)
 {
-    const char *second = place + a->strides.imaginary;
-    if (a->paired && a->single) {
+    const array_strides *s = &a->strides;
+    const int rows = a->field.reals / 2 / a->columns;
+    const site_layout at = {s->row, s->column, s->imaginary, rows, a->columns, a->single, a->paired};
+    return at;
+}
+
+SITE_FN cplx read_number(site_layout at, const char *place)
+{
+    const char *second = place + at.imaginary;
+    if (at.paired && at.single) {
         const float_pair z = *(const float_pair *)place;
         return cmake(z.re, z.im);
     }
-    if (a->paired) {
+    if (at.paired) {
         const double_pair z = *(const double_pair *)place;
         return cmake(z.re, z.im);
     }
-    if (a->single) return cmake(*(const float *)place, *(const float *)second);
+    if (at.single) return cmake(*(const float *)place, *(const float *)second);
     return cmake(*(const double *)place, *(const double *)second);
 }
 
-SITE_FN void write_number(const write_array_args *a, char *place, cplx z)
+SITE_FN void write_number(site_layout at, char *place, cplx z)
 {
-    char *second = place + a->strides.imaginary;
+    char *second = place + at.imaginary;
     const float_pair narrow = {(float)z.re, (float)z.im};
     const double_pair wide = {z.re, z.im};
-    if (a->paired && a->single)
+    if (at.paired && at.single)
         *(float_pair *)place = narrow;
-    else if (a->paired)
+    else if (at.paired)
         *(double_pair *)place = wide;
-    else if (a->single)
+    else if (at.single)
         *(float *)place = narrow.re, *(float *)second = narrow.im;
     else
         *(double *)place = z.re, *(double *)second = z.im;
@@ -78,15 +99,16 @@ SITE_FN void write_number(const write_array_args *a, char *place, cplx z)
 SITE_FN void read_array(const read_array_args *a, site x, real *sums)
 {
     const char *place = array_site(a, &x);
+    const site_layout at = layout_of(a);
     cplx z[LQCD_MAX_REALS / 2];
-    UNROLLED_ON_GPU (i, a->field.reals / 2 / a->columns)
-        UNROLLED_ON_GPU (j, a->columns) {
-            const cplx number = read_number(a, place + i * a->strides.row + j * a->strides.column);
+    UNROLLED_ON_GPU (i, at.rows)
+        UNROLLED_ON_GPU (j, at.columns) {
+            const cplx number = read_number(at, place + i * at.row + j * at.column);
             if (a->field.precision == LQCD_DOUBLE)
                 sums[0] += 0 * number.re + 0 * number.im;
             else
                 sums[0] += 0 * (float)number.re + 0 * (float)number.im;
-            z[i * a->columns + j] = number;
+            z[i * at.columns + j] = number;
         }
     store_numbers(a->field, x, x.item, z, a->field.reals / 2);
 }
@@ -96,11 +118,12 @@ KERNEL(read_array, TRAITS(.sums = 1, .ranged = true), OUT(field), ARRAY_MEMBERS)
 SITE_FN void write_array(const write_array_args *a, site x, real *sums)
 {
     char *place = array_site(a, &x);
+    const site_layout at = layout_of(a);
     cplx z[LQCD_MAX_REALS / 2];
     load_numbers(z, a->field.reals / 2, a->field, x, x.item);
-    UNROLLED_ON_GPU (i, a->field.reals / 2 / a->columns)
-        UNROLLED_ON_GPU (j, a->columns)
-            write_number(a, place + i * a->strides.row + j * a->strides.column, z[i * a->columns + j]);
+    UNROLLED_ON_GPU (i, at.rows)
+        UNROLLED_ON_GPU (j, at.columns)
+            write_number(at, place + i * at.row + j * at.column, z[i * at.columns + j]);
 }
 
 KERNEL(write_array, TRAITS(.ranged = true), IN(field), ARRAY_MEMBERS)
