@@ -145,6 +145,17 @@ class Lattice:
         forced = f", force_halo={self._force_halo!r}" if self._forced else ""
         return f"Lattice({self._extents}, device={self.device!r}{grid}{forced})"
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        from lqcd._pickles import reduce_lattice
+
+        return reduce_lattice(self)
+
+    def __copy__(self) -> "Lattice":
+        return self
+
+    def __deepcopy__(self, memo: object) -> "Lattice":
+        return self
+
     def _require_whole(self, what: str, remedy: str) -> None:
         if len(self._places) > 1:
             raise ValueError(

@@ -1,8 +1,9 @@
 """The benchmarks of `lqcd bench`. Each topic is a module whose `rows(bench)` yields its figures."""
 
-from lqcd._bench import dirac, kernels
+from lqcd._bench import dirac, files, kernels
 
 TOPICS = [
     dirac.rows,
     kernels.rows,
+    files.rows,
 ]

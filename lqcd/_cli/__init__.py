@@ -5,11 +5,14 @@ import sys
 from collections.abc import Sequence
 
 import lqcd
-from lqcd._cli import bench, info, pion
+from lqcd._cli import bench, check, convert, info, pion
+from lqcd._cli.gauge_files import explain
 from lqcd._cli.ranks import say
 
 COMMANDS = {
     "pion": pion,
+    "check": check,
+    "convert": convert,
     "info": info,
     "bench": bench,
 }
@@ -25,7 +28,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         return COMMANDS[arguments.command].run(arguments) or 0
     except (lqcd.Error, OSError, ValueError, MemoryError) as error:
-        say(f"lqcd {arguments.command}: {error}", file=sys.stderr)
+        say(f"lqcd {arguments.command}: {explain(error)}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130

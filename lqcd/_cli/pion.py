@@ -4,7 +4,8 @@ import argparse
 import json
 
 import lqcd
-from lqcd._cli.ranks import add_device, say, world
+from lqcd._cli import gauge_files
+from lqcd._cli.ranks import say
 
 DEMO_EXTENTS = (8, 8, 8, 16)
 
@@ -14,14 +15,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--kappa", type=float, default=0.125, help="the hopping parameter (default: 0.125)")
     parser.add_argument("--csw", type=float, default=0.0, help="the clover coefficient (default: 0)")
     parser.add_argument("--mu", type=float, default=0.0, help="the twisted mass (default: 0)")
-    add_device(parser)
+    gauge_files.add_verify_option(parser)
+    gauge_files.add_reading_options(parser)
     parser.add_argument("--json", action="store_true", help="print one JSON object")
 
 
 def _links(arguments: argparse.Namespace) -> lqcd.GaugeField:
-    options = {"device": arguments.device, "comm": world()}
+    options = gauge_files.lattice_options(arguments)
     if arguments.file is not None:
-        return lqcd.read_gauge(arguments.file, **options)
+        return gauge_files.read(arguments.file, arguments)
     return lqcd.GaugeField.random(lqcd.Lattice(DEMO_EXTENTS, **options), 1, width=0.3)
 
 

@@ -88,6 +88,17 @@ class Field:
         place = f"{'x'.join(map(str, self._lattice.extents))} on {self._lattice.device}"
         return f"<{type(self).__name__}: {', '.join([place, self.precision, *self._details()])}>"
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        from lqcd._pickles import reduce_field
+
+        return reduce_field(self)
+
+    def __copy__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self.__copy__()
+
     def _check_compatible(self, other: "Field") -> None:
         if other._lattice is not self._lattice and other._lattice != self._lattice:
             raise ValueError(

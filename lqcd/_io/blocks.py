@@ -13,6 +13,9 @@ from lqcd._io.source import Source
 from lqcd._lattice import Lattice
 
 _SLAB_BYTES = 4 * 2**20
+_PIECE_BYTES = 2**19
+
+Run = tuple[int, np.ndarray]  # Sites that are consecutive in a file: the first's position, and their bytes.
 
 COMPLEX: dict[str, np.dtype] = {"single": np.dtype(np.complex64), "double": np.dtype(np.complex128)}
 
@@ -36,41 +39,43 @@ class SiteArray:
     def read(self, source: Source, positions: np.ndarray, checksum: Checksum | None = None) -> np.ndarray:
         """The sites at `positions`, in native byte order, with shape (*positions.shape, *site_shape)."""
         raw = np.empty((positions.size, self.site_bytes), np.uint8)
-        for position, run in _runs(positions, raw):
-            source.fill(self.offset + position * self.site_bytes, run)
-            if checksum:
-                checksum.add(position, run)
-        numbers = raw.view(self.dtype.newbyteorder("="))
-        if not self.dtype.isnative:
-            _swap_bytes(numbers)
-        return numbers.reshape(positions.shape + self.site_shape)
+        for piece, runs in _pieces(positions, raw):
+            for position, run in runs:
+                source.fill(self.offset + position * self.site_bytes, run)
+                if checksum:
+                    checksum.add(position, run)
+            self._swap_bytes(piece)
+        return raw.view(self.dtype.newbyteorder("=")).reshape(positions.shape + self.site_shape)
 
     def write(
         self, file: BinaryIO, positions: np.ndarray, sites: np.ndarray, checksum: Checksum | None = None
     ) -> None:
         """Store `sites` at `positions`. The array is used as scratch space."""
         numbers = np.ascontiguousarray(sites, self.dtype.newbyteorder("=")).reshape(positions.size, -1)
-        if not np.isfinite(numbers.view(numbers.real.dtype)).all():
-            raise ValueError(f"the field holds NaN, or numbers too large for {self.precision} precision")
+        for piece, runs in _pieces(positions, numbers.view(np.uint8)):
+            if not np.isfinite(piece.view(numbers.real.dtype)).all():
+                raise ValueError(f"the field holds NaN, or numbers too large for {self.precision} precision")
+            self._swap_bytes(piece)
+            for position, run in runs:
+                file.seek(self.offset + position * self.site_bytes)
+                file.write(run.data)
+                if checksum:
+                    checksum.add(position, run)
+
+    def _swap_bytes(self, rows: np.ndarray) -> None:
         if not self.dtype.isnative:
-            _swap_bytes(numbers)
-        for position, run in _runs(positions, numbers.view(np.uint8)):
-            file.seek(self.offset + position * self.site_bytes)
-            file.write(run.data)
-            if checksum:
-                checksum.add(position, run)
+            word = np.dtype(f"u{self.dtype.itemsize // 2}")
+            words = rows.reshape(-1).view(word)
+            words[:] = words.view(word.newbyteorder())
 
 
-def _swap_bytes(numbers: np.ndarray) -> None:
-    numbers.view(numbers.real.dtype).byteswap(inplace=True)
-
-
-def _runs(positions: np.ndarray, rows: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
-    """Cut `rows` where `positions` jump: (first position, rows) for each stretch of the file."""
-    flat = positions.ravel()
-    jumps = np.flatnonzero(np.diff(flat) != 1) + 1
-    for start, stop in pairwise([0, *jumps.tolist(), len(flat)]):
-        yield int(flat[start]), rows[start:stop]
+def _pieces(positions: np.ndarray, rows: np.ndarray) -> Iterator[tuple[np.ndarray, list[Run]]]:
+    """Cut `rows` into pieces that stay in the cache, and each of those where `positions` jump."""
+    length = max(1, _PIECE_BYTES // rows.shape[1])
+    for first in range(0, len(rows), length):
+        piece, places = rows[first : first + length], positions.ravel()[first : first + length]
+        cuts = [0, *(np.flatnonzero(np.diff(places) != 1) + 1).tolist(), len(places)]
+        yield piece, [(int(places[start]), piece[start:stop]) for start, stop in pairwise(cuts)]
 
 
 def positions_of(coordinates: Sequence[np.ndarray], shape: Sequence[int]) -> np.ndarray:

@@ -112,9 +112,13 @@ def _xor_rotated(words: np.ndarray, modulus: int) -> int:
 def checksum_fault(stated: tuple[str, ...], found: Sums) -> str | None:
     """What is wrong if the hexadecimal sums that a file states are not those `found`."""
     try:
-        if tuple(int(text, 16) for text in stated) == found:
-            return None
+        sums = tuple(int(text, 16) for text in stated)
     except ValueError:
-        pass
-    computed = " ".join(f"{value:08x}" for value in found)
-    return f"the checksum of the data is {computed}, but the file states {' '.join(stated)[:40]!r}"
+        return f"the checksum of the data is stated as {' '.join(stated)[:40]!r}, which is not hexadecimal"
+    if sums == found:
+        return None
+    return f"the checksum of the data is {_hexadecimal(found)}, but the file states {_hexadecimal(sums)[:40]}"
+
+
+def _hexadecimal(sums: Sums) -> str:
+    return " ".join(f"{value:08x}" for value in sums)

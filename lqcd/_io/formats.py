@@ -31,6 +31,14 @@ FORMATS = {
     "ddalphaamg": Format(("double",), openqcd.write, openqcd.read_ddalphaamg_slabs),
 }
 
+_COMPRESSORS = {
+    b"\x1f\x8b": "gzip",
+    b"BZh": "bzip2",
+    b"\xfd7zXZ": "xz",
+    b"(\xb5/\xfd": "zstd",
+    b"PK\3\4": "zip",
+}
+
 
 def format_named(name: str) -> Format:
     """The table's entry, or a ValueError that lists the names."""
@@ -49,7 +57,7 @@ def possible_headers(source: Source, format: str | None, extents: Extents | None
         if not headers:
             raise FileFormatError(f"the file's format is {found}, not {format}; leave out format=")
     if extents is not None:
-        found = describe(headers[-1].extents)
+        found = describe(headers[0].extents)
         headers = [header for header in headers if header.extents == extents]
         if not headers:
             raise FileFormatError(
@@ -62,12 +70,15 @@ def _detect(source: Source, extents: Extents | None) -> list[GaugeHeader]:
     start = source.read(0, 32)
     if start.startswith(lime.MAGIC):
         return [ildg.read_header(source, extents)]
-    if start.startswith(nersc.MAGIC):
+    if nersc.BEGIN.match(start):
         return [nersc.read_header(source)]
     if start.startswith(milc.MAGICS):
         return [milc.read_header(source)]
     if openqcd.byte_order(start):
         return openqcd.read_headers(source)
+    for magic, program in _COMPRESSORS.items():
+        if start.startswith(magic):
+            raise FileFormatError(f"the file is compressed with {program}; unpack it first")
     raise FileFormatError(
         f"this is no gauge file in a known format ({', '.join(FORMATS)}), or its start is damaged: "
         f"it begins with {start[:16]!r}"

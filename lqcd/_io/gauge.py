@@ -17,6 +17,8 @@ from lqcd._io.header import Extents, GaugeHeader
 from lqcd._io.source import Path, Source, open_source
 from lqcd._lattice import Lattice
 
+_UNRELATED, _SMOOTH = 0.2, 0.9  # Ensembles have plaquettes between these.
+
 
 @dataclass(frozen=True)
 class Reading:
@@ -26,6 +28,10 @@ class Reading:
     header: GaugeHeader
     checksum_fault: str | None
     observable_fault: str | None
+
+    @property
+    def fault(self) -> str | None:
+        return self.checksum_fault or self.observable_fault
 
 
 def read_gauge(
@@ -47,9 +53,8 @@ def read_gauge(
     """
     with open_source(path, lattice_options.get("comm")) as source:
         reading = read_links(source, format, extents, verify, lattice_options)
-        fault = reading.checksum_fault or reading.observable_fault
-        if verify and fault:
-            raise ChecksumError(f"{fault}; verify=False reads the file regardless")
+        if verify and reading.fault:
+            raise ChecksumError(f"{reading.fault}; verify=False reads the file regardless")
     return reading.U
 
 
@@ -123,27 +128,26 @@ def _read_by_plaquette(
     """Tell openQCD from DDalphaAMG by reading the file as each, with one field in memory at a time."""
     fitting, plaquettes = [], []
     for candidate in candidates:
-        reading = None
         reading = _read(source, *candidate, verify=True)
-        plaquettes.append(reading.U.plaquette().total)
         if not reading.observable_fault:
+            # Only for links close to 1, or without any order, can the other reading fit too.
+            if _UNRELATED < (reading.header.plaquette or 0) < _SMOOTH:
+                return reading
             fitting.append(candidate)
+        plaquettes.append(reading.U.plaquette().total)
+        del reading
     if len(fitting) == 2 and not _are_same_links(source, fitting):
         raise FileFormatError(
             "the stored plaquette fits both the openQCD and the DDalphaAMG order of the links; "
-            "pass format='openqcd' or format='ddalphaamg'"
+            "choose with format='openqcd' or format='ddalphaamg'"
         )
     # A damaged file still shows its order if the other leaves neighbouring links unrelated.
-    if not fitting and not (abs(min(plaquettes)) < 0.05 and 0.2 < max(plaquettes) <= 1):
+    if not fitting and not (abs(min(plaquettes)) < _UNRELATED / 4 and _UNRELATED < max(plaquettes) <= 1):
         raise ChecksumError(
             "the stored plaquette fits neither the openQCD nor the DDalphaAMG order of the links; "
             "verify=False with format='openqcd' or format='ddalphaamg' reads the file regardless"
         )
-    chosen = fitting[-1] if fitting else candidates[int(np.argmax(plaquettes))]
-    if reading and chosen is candidates[-1]:
-        return reading
-    del reading
-    return _read(source, *chosen, verify)
+    return _read(source, *(fitting[0] if fitting else candidates[int(np.argmax(plaquettes))]), verify)
 
 
 def _are_same_links(source: Source, candidates: list[tuple[GaugeHeader, Lattice]]) -> bool:
@@ -162,7 +166,7 @@ def write_gauge(U: GaugeField, path: Path, format: str, precision: str | None) -
     precisions = format_named(format).precisions
     if precision not in (None, *precisions):
         raise ValueError(f"{format} files have {' or '.join(precisions)} precision, not {precision!r}")
-    if U.reconstruct < 18:
-        U = U.convert(precision="double", reconstruct=18)
+    if U.reconstruct < 18:  # Each slab would otherwise expand the whole field.
+        U = U.convert(precision="double" if U.precision == "double" else "single", reconstruct=18)
     with replacing(path, U.lattice.comm) as file:
         FORMATS[format].write(file, U, format, precision or precisions[0])

@@ -46,9 +46,9 @@ def check_extents(extents: Extents) -> None:
 
 
 def stated_number(text: str | None) -> float | None:
-    """A plaquette or trace as a header gives it. What is no number becomes NaN, which fails verification."""
+    """A plaquette or trace as C or Fortran prints it. Other text becomes NaN, which fails verification."""
     try:
-        return float(text) if text else None
+        return float(text.lower().replace("d", "e")) if text else None
     except ValueError:
         return math.nan
 

@@ -17,7 +17,7 @@ from lqcd._io.links import write_framed
 from lqcd._io.markup import whole_number
 from lqcd._io.source import TEXT_LIMIT, Source
 
-MAGIC = b"BEGIN_HEADER"
+BEGIN = re.compile(rb"(\xef\xbb\xbf)?\s*BEGIN_HEADER")  # An editor may have added a byte-order mark.
 
 _END = re.compile(rb"\n[ \t]*END_HEADER[ \t\r]*\n")
 _ROWS = {"4D_SU3_GAUGE": 2, "4D_SU3_GAUGE_3X3": 3}
@@ -36,7 +36,7 @@ _DEFAULT_LABELS = {
 
 
 def read_header(source: Source) -> GaugeHeader:
-    """The header of a file that begins with MAGIC. Of a repeated key the first counts, and all are kept."""
+    """The header of a file that matches BEGIN. Of a repeated key the first counts, and all are kept."""
     entries, offset = _read_entries(source)
     first = {key: texts[0] for key, texts in entries.items()}
     extents = tuple(whole_number(first.get(f"DIMENSION_{n}"), f"DIMENSION_{n}") for n in (1, 2, 3, 4))

@@ -4,6 +4,7 @@ openQCD keeps the odd sites, ordered (t, x, y, z), each with U_mu(x) and U_mu(x 
 DDalphaAMG keeps every site in rank order, with the directions t, z, y, x.
 """
 
+import functools
 import math
 import struct
 from typing import BinaryIO
@@ -11,14 +12,14 @@ from typing import BinaryIO
 import numpy as np
 
 from lqcd._comm import together
+from lqcd._fields.foreign import locate, on_device
 from lqcd._fields.gauge import GaugeField
 from lqcd._io import links
 from lqcd._io.blocks import SiteArray, positions_of, slab_coordinates
 from lqcd._io.checksums import Checksum
 from lqcd._io.header import GaugeHeader, check_extents, describe
-from lqcd._io.neighbours import Neighbours, exact_plaquette
 from lqcd._io.source import Source
-from lqcd._lattice import Lattice
+from lqcd._lattice import ODD, Lattice
 
 _HEADER = "4id"  # Extents with time first, and the plaquette, 3 on unit links.
 _HEADER_BYTES = 24
@@ -41,7 +42,7 @@ def read_headers(source: Source) -> list[GaugeHeader]:
     start = source.read(0, _HEADER_BYTES)
     order = byte_order(start)
     lt, l1, l2, l3, plaquette = struct.unpack(f"{order}{_HEADER}", start)
-    readings = {"ddalphaamg": (l3, l2, l1, lt)} | ({"openqcd": (l1, l2, l3, lt)} if order == "<" else {})
+    readings = ({"openqcd": (l1, l2, l3, lt)} if order == "<" else {}) | {"ddalphaamg": (l3, l2, l1, lt)}
     size = _HEADER_BYTES + 576 * math.prod((l1, l2, l3, lt))
     source.expect_size(size, f"an openQCD or DDalphaAMG file of {describe((l1, l2, l3, lt))} sites")
     check_extents((l1, l2, l3, lt))
@@ -71,23 +72,13 @@ def read_slabs(
     """As `links.read_slabs`. An even site's links lie with the odd sites ahead, so one more layer is read."""
     shape = _stored_shape(lattice)
     for first, (t, z, y, x) in slab_coordinates(lattice, header.links.site_bytes // 2):
-        own = [t, x, y, z[::2] // 2]
         widened = [
             part if part.size == extent else np.append(part, part[-1] + 1)
-            for part, extent in zip(own, shape, strict=True)
+            for part, extent in zip([t, x, y, z[::2] // 2], shape, strict=True)
         ]
         stored = header.links.read(source, positions_of(widened, shape))
-        inside = tuple(slice(part.size) for part in own)
-        starts_odd = _starts_odd(t, x, y)
-        slab = np.empty((4, t.size, x.size, y.size, z.size, 3, 3), np.complex128)
-        for axis, mu in enumerate(_DIRECTIONS):
-            odd, backward = stored[inside][..., axis, 0, :, :], stored[..., axis, 1, :, :]
-            even = np.roll(backward, -1, axis)[inside]
-            if mu == 2:  # In a row that starts even, the odd site ahead in z belongs to the same pair.
-                even = np.where(starts_odd, even, backward[inside])
-            slab[mu, :, :, :, 0::2] = np.where(starts_odd, odd, even)
-            slab[mu, :, :, :, 1::2] = np.where(starts_odd, even, odd)
-        yield first, slab.swapaxes(2, 4)
+        places = _places_of_links((t.size, z.size, y.size, x.size), first % 2, stored.shape[:4])
+        yield first, stored.reshape(-1, 3, 3).take(places, axis=0)
 
 
 def _stored_shape(lattice: Lattice) -> tuple[int, ...]:
@@ -95,36 +86,48 @@ def _stored_shape(lattice: Lattice) -> tuple[int, ...]:
     return lt, lx, ly, lz // 2
 
 
-def _starts_odd(t: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """Whether the site at z = 0 is odd, shaped to select among matrices at (t, x, y, z)."""
-    return np.asarray(sum(np.ix_(t, x, y)))[..., None, None, None] % 2 == 1
+@functools.lru_cache(maxsize=2)  # The slabs of a file alternate between two answers.
+def _places_of_links(slab_shape: tuple[int, ...], parity: int, stored_shape: tuple[int, ...]) -> np.ndarray:
+    """For each link (mu, t, z, y, x) of a slab that starts with `parity`, which stored matrix it is."""
+    t, z, y, x = np.indices(slab_shape, sparse=True)
+    is_even = (t + z + y + x + parity) % 2 == 0
+    places = np.empty((4, *slab_shape), np.intp)
+    for axis, mu in enumerate(_DIRECTIONS):
+        *outer, odd_z = (part + is_even * (axis == other) for other, part in enumerate((t, x, y, z)))
+        site = np.ravel_multi_index((*outer, odd_z // 2), stored_shape, mode="wrap")
+        places[mu] = 8 * site + 2 * axis + is_even
+    return places
 
 
 def write(file: BinaryIO, U: GaugeField, format: str, precision: str) -> None:
-    """Write either format. openQCD wants the plaquette of exactly these links, to 3e-14. Collective."""
+    """Write either format. Collective."""
     lx, ly, lz, lt = U.lattice.extents
     extents = (lt, lx, ly, lz) if format == "openqcd" else (lt, lz, ly, lx)
-    head = struct.pack(f"<{_HEADER}", *extents, exact_plaquette(U))
+    head = struct.pack(f"<{_HEADER}", *extents, _exact_plaquette(U))
     stored = SiteArray(_HEADER_BYTES, np.dtype("<c16"), _SITE_SHAPES[format])
-    behind = Neighbours(U, -1) if format == "openqcd" else None
     with together(U.lattice.comm):
         if U.lattice.rank == 0:
             file.write(head)
-        if behind:
-            _write_odd_sites(file, stored, behind, U.lattice)
+        if format == "openqcd":
+            _write_odd_sites(file, stored, U)
         else:
             links.write_sites(file, stored, U, reverse=True)
 
 
-def _write_odd_sites(file: BinaryIO, stored: SiteArray, behind: Neighbours, lattice: Lattice) -> None:
-    times, z, y, x = (np.arange(part.start, part.stop) for part in lattice.local_slices)
-    for local_time, t in enumerate(times[:, None]):
-        here, before = behind.at(local_time)
-        positions = positions_of([t, x, y, z[::2] // 2], _stored_shape(lattice))[0]
-        starts_odd = _starts_odd(t, x, y)[0]
+def _exact_plaquette(U: GaugeField) -> float:
+    """The mean Re tr, which openQCD checks to 3e-14. Unlike `U.plaquette()`, it is the same on every grid."""
+    lattice = U.lattice
+    digits = lattice._sum(lattice._launch("exact_plaquette", links=U._storage))[0]
+    return math.fsum(digits) / (6 * lattice.volume)
+
+
+def _write_odd_sites(file: BinaryIO, stored: SiteArray, U: GaugeField) -> None:
+    """Not collective, once the plaquette has given the links their ghost zones."""
+    lattice = U.lattice
+    for first, (t, z, y, x) in slab_coordinates(lattice, stored.site_bytes // 2):
+        positions = positions_of([t, x, y, z[::2] // 2], _stored_shape(lattice))
         sites = np.empty(positions.shape + stored.site_shape, np.complex128)
-        for axis, mu in enumerate(_DIRECTIONS):
-            for side, neighbour in enumerate((here, before[mu])):
-                link = neighbour[..., mu, :, :].swapaxes(0, 2)
-                sites[..., axis, side, :, :] = np.where(starts_odd, link[:, :, 0::2], link[:, :, 1::2])
+        with on_device(locate(sites), lattice._device, real=False, writing=True) as array:
+            members = {"links": U._storage, "array": array.address, "first_slice": first}
+            lattice._launch("openqcd_links", 8, ODD, positions.size, **members)
         stored.write(file, positions, sites)

@@ -2,13 +2,14 @@
 
 import io
 import os
+import stat
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import numpy as np
 
-from lqcd._comm import together
+from lqcd._comm import private_side, together
 from lqcd._errors import FileFormatError
 
 Path = str | os.PathLike[str]
@@ -49,9 +50,13 @@ class Source:
 @contextmanager
 def open_source(path: Path, comm: Any) -> Iterator[Source]:
     """Open `path` on every rank. A FileFormatError raised in the block gains the file's name."""
+    if comm is not None:
+        comm = private_side(comm)[0]
     try:
         with ExitStack() as stack:
             with together(comm):
+                if stat.S_ISFIFO(os.stat(os.fspath(path)).st_mode):
+                    raise FileFormatError("this is a pipe; save its content as a file first")
                 source = Source(stack.enter_context(io.FileIO(os.fspath(path))))
                 if source.size == 0:
                     raise FileFormatError("the file is empty")

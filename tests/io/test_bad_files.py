@@ -33,7 +33,7 @@ BAD_FILES = [
     ("no gauge file in a known format", b"x"),
     ("no gauge file in a known format", b"plaquette,trajectory\n0.59,100\n" * 9),
     ("no gauge file in a known format", bytes(1000)),
-    ("no gauge file in a known format", gzip.compress(MILC)),
+    ("compressed with gzip; unpack", gzip.compress(MILC)),
     *(("truncated", ff.gauge_file(format, LINKS)[:-100]) for format in ff.FORMATS),
     *(("truncated", ff.gauge_file(format, LINKS)[:40]) for format in ff.FORMATS),
     *(("too long", ff.gauge_file(format, LINKS) + b"more") for format in ff.FORMATS[2:]),

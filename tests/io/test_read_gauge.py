@@ -50,6 +50,8 @@ DEVIATIONS = {
     "NERSC without guards": ff.nersc(LINKS, CHECKSUM=None, PLAQUETTE=None, LINK_TRACE=""),
     "NERSC with Grid's sums": ff.nersc(LINKS, SCIDAC_CHECKSUMA=0, SCIDAC_CHECKSUMB=0),
     "NERSC with a long header": ff.nersc(LINKS, **{f"note{n}": "END_HEADER" for n in range(500)}),
+    "NERSC after a mark and a blank line": b"\xef\xbb\xbf\n" + ff.nersc(LINKS),
+    "NERSC from Fortran": ff.nersc(LINKS, PLAQUETTE=f"{PLAQUETTE:.9f}D+00"),
     "big-endian DDalphaAMG": ff.ddalphaamg(LINKS, ">"),
 }
 

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import lqcd
+from lqcd._cli import main
 
 FOLDER = Path(os.environ.get("LQCD_TEST_DATA", "")) / "gauge"
 pytestmark = pytest.mark.skipif("LQCD_TEST_DATA" not in os.environ, reason="LQCD_TEST_DATA is not set")
@@ -96,3 +97,19 @@ def test_tmlqcd_propagator_is_a_column_of_ours():
     source[0, 0, 0, 0, 2, 1] = 1  # tmLQCD's spin 1 is our spin 2.
     residual = formulas.Dirac(U.to_array(), kappa=0.15).apply(theirs) / (2 * 0.15) - source
     assert np.linalg.norm(residual) < 5e-8  # The file states a squared residual of 1.65e-15.
+    ours = lqcd.Dirac(U, kappa=0.15).propagator(lqcd.point_source(U.lattice)[2, 1])
+    np.testing.assert_allclose(ours.to_array(), theirs, rtol=0, atol=1e-8)
+
+
+def test_pion_command_gives_tmlqcds_correlator(capsys):
+    assert main(["pion", str(FOLDER / "tmlqcd_4x4x4x8_old.ildg"), "--kappa", "0.15", "--json"]) == 0
+    rising = [0.001453646334, 0.003876593652, 0.02044778698, 0.1278094168]
+    expected = [1.348037163, 0.1257995260, 0.01934984216, 0.003761174756, *rising]
+    np.testing.assert_allclose(json.loads(capsys.readouterr().out)["correlator"], expected, rtol=2e-7)
+
+
+@pytest.mark.parametrize("name", [name for name in MANIFEST if MANIFEST[name]["extents_in_file"]])
+def test_check_command_gives_the_known_verdict(name, capsys):
+    assert main(["check", str(FOLDER / name)]) == (MANIFEST[name]["checksum_ok"] is False)
+    unitarity = float(re.search(r"unitarity +(\S+)", capsys.readouterr().out)[1])
+    assert unitarity == pytest.approx(MANIFEST[name]["unitarity_defect"], rel=0.05, abs=5e-16)

@@ -32,6 +32,15 @@ def test_round_trip(batch, lattice, tmp_path, monkeypatch):
     assert_array_equal(lqcd.read_spinor(tmp_path / "psi", lattice).to_array(), array, strict=True)
 
 
+@pytest.mark.parametrize("precision, parity", [("double", "odd"), ("single", None), ("half", "even")])
+def test_precision_and_parity_are_restored(precision, parity, lattice, tmp_path):
+    psi = lqcd.SpinorField.from_array(lattice, COLUMNS[:2], precision=precision, parity=parity)
+    psi.write(tmp_path / "psi")
+    back = lqcd.read_spinor(tmp_path / "psi", lattice)
+    assert (back.precision, back.parity, back.batch) == (precision, parity, (2,))
+    assert_allclose(back.to_array(), psi.to_array(), rtol=0, atol=2e-4 if precision == "half" else 0)
+
+
 def test_each_column_is_a_scidac_field(lattice, tmp_path):
     lqcd.SpinorField.from_array(lattice, COLUMNS[:2]).write(tmp_path / "psi")
     records = ff.lime_records((tmp_path / "psi").read_bytes())

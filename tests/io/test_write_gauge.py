@@ -30,7 +30,7 @@ def written(tmp_path):
     return write
 
 
-@pytest.mark.parametrize("extents", [(2, 2, 2, 2), (4, 6, 8, 10), (8, 4, 12, 2), (6, 8, 2, 4)])
+@pytest.mark.parametrize("extents", [(2, 2, 2, 2), (4, 6, 8, 10), (8, 4, 12, 2), (12, 4, 8, 4)])
 @pytest.mark.parametrize("format", ff.FORMATS)
 def test_round_trip(format, extents, tmp_path):
     links = ff.random_links(extents)
@@ -47,6 +47,16 @@ def test_links_outside_su3_are_kept(format, tmp_path):
     links[3, 0] *= -1
     field(links).write(tmp_path / "out", format)
     assert_array_equal(lqcd.read_gauge(tmp_path / "out").to_array(), ff.as_stored(format, links))
+
+
+@pytest.mark.parametrize(
+    "precision, reconstruct", [("double", 8), ("single", 18), ("half", 18), ("half", 12)]
+)
+@pytest.mark.parametrize("format", ["nersc", "openqcd"])
+def test_any_storage_is_written_as_its_array(format, precision, reconstruct, tmp_path):
+    U = field(LINKS).convert(precision=precision, reconstruct=reconstruct)
+    U.write(tmp_path / "out", format)
+    assert_array_equal(lqcd.read_gauge(tmp_path / "out").to_array(), U.to_array(dtype=complex))
 
 
 @pytest.mark.parametrize("format", ff.FORMATS)
