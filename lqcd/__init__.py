@@ -1,5 +1,7 @@
 """Lattice QCD on GPUs and CPU vector units."""
 
+from importlib import import_module as _import_module
+
 from lqcd import solvers
 from lqcd._devices import release_memory
 from lqcd._dirac import Dirac
@@ -59,3 +61,10 @@ __all__ = [
     "synchronize",
     "wall_source",
 ]
+
+
+def __getattr__(name: str) -> object:
+    """`lqcd.analysis` is imported on first use, since it needs an extra."""
+    if name == "analysis":
+        return _import_module("lqcd.analysis")
+    raise AttributeError(f"module 'lqcd' has no attribute {name!r}")

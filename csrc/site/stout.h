@@ -8,7 +8,7 @@
 SITE_FN su3 staples_within(const lqcd_view *links, const site *x, int mu, int dimensions)
 {
     su3 sum = su3_zero();
-    UNROLLED_ON_GPU (k, dimensions - 1) {
+    for (int k = 0; k < dimensions - 1; k++) {
         const su3 pair = staple_pair(links, x, mu, k + (k >= mu), +1);
         su3_add(&sum, splat(1), &pair);
     }

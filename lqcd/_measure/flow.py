@@ -20,6 +20,17 @@ LARGEST_STEP = 0.15  # the fastest mode decays as exp(-16 t), and the scheme is 
 SMALLEST_STEP = 1e-7
 
 
+def first_crossing(curve: Any, name: str, reference: float) -> float:
+    """The first time at which a piecewise polynomial of SciPy's takes the value `reference`."""
+    times, end = curve.solve(_checks.positive("reference", reference), extrapolate=False), curve.x[-1]
+    if not len(times):
+        raise ValueError(
+            f"{name} does not reach {reference:g} by t = {end:g}, where it is {curve(end):.3g}; "
+            "call flow() with a larger time"
+        )
+    return float(times.min())
+
+
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
 class Flow:
     """The clover `energy` E, the topological `charge` and the `plaquette` at each of the flow `times`.
@@ -33,35 +44,29 @@ class Flow:
     plaquette: NDArray[np.float64]
     U: GaugeField
 
-    def _spline(self) -> Any:
-        """t² E as a function of t."""
+    def _t0_curve(self) -> Any:
+        """t² E as a piecewise polynomial in t."""
         from scipy.interpolate import CubicSpline
 
         if len(self.times) < 2:
             raise ValueError("this flow has taken no step; call flow() with a larger time")
-        return CubicSpline(self.times, self.times**2 * self.energy, extrapolate=False)
+        return CubicSpline(self.times, self.times**2 * self.energy)
 
-    def _crossing(self, curve: Any, name: str, reference: float) -> float:
-        times = curve.solve(_checks.positive("reference", reference), extrapolate=False)
-        if not len(times):
-            raise ValueError(
-                f"{name} does not reach {reference:g} by t = {self.times[-1]:g}, where it is "
-                f"{curve(self.times[-1]):.3g}; call flow() with a larger time"
-            )
-        return float(times.min())
+    def _w0_curve(self) -> Any:
+        """t d(t² E)/dt. On each interval, t is its start plus the polynomial's own variable."""
+        from scipy.interpolate import PPoly
+
+        slope = self._t0_curve().derivative()
+        product = np.pad(slope.c, ((0, 1), (0, 0))) + np.pad(slope.c * slope.x[:-1], ((1, 0), (0, 0)))
+        return PPoly(product, slope.x)
 
     def t0(self, reference: float = 0.3) -> float:
         """The first time at which t² E = `reference`, in units of a², from a cubic spline."""
-        return self._crossing(self._spline(), "t² E", reference)
+        return first_crossing(self._t0_curve(), "t² E", reference)
 
     def w0(self, reference: float = 0.3) -> float:
         """The root of the first time at which t d(t² E)/dt = `reference`, in units of a."""
-        from scipy.interpolate import PPoly
-
-        slope = self._spline().derivative()
-        # On each interval t is its start plus the polynomial's own variable.
-        product = np.pad(slope.c, ((0, 1), (0, 0))) + np.pad(slope.c * slope.x[:-1], ((1, 0), (0, 0)))
-        return math.sqrt(self._crossing(PPoly(product, slope.x), "t d(t² E)/dt", reference))
+        return math.sqrt(first_crossing(self._w0_curve(), "t d(t² E)/dt", reference))
 
     def __repr__(self) -> str:
         t = self.times[-1]

@@ -4,15 +4,21 @@ typedef struct {
     lqcd_view out, factor, source;
 } scale_sites_args;
 
-/* Multiplies every number of `source`, which may be any field, by its site's factor. */
-SITE_FN void scale_sites(const scale_sites_args *a, site x, real *sums)
+SITE_FN void scale_numbers(const scale_sites_args *a, site x, int count)
 {
-    const int count = a->source.reals / 2;
     const cplx factor = load_scalar(a->factor, x, x.item);
-    cplx z[LQCD_MAX_REALS / 2];
+    cplx z[12];
     load_numbers(z, count, a->source, x, x.item);
     UNROLLED_ON_GPU (i, count) z[i] = cmul(factor, z[i]);
     store_numbers(a->out, x, x.item, z, count);
+}
+
+/* Multiplies a scalar, a matrix or a spinor by its site's factor. */
+SITE_FN void scale_sites(const scale_sites_args *a, site x, real *sums)
+{
+    if (HAS_REALS(a->source, 2)) scale_numbers(a, x, 1);
+    if (HAS_REALS(a->source, 18)) scale_numbers(a, x, 9);
+    if (HAS_REALS(a->source, 24)) scale_numbers(a, x, 12);
 }
 
 KERNEL(scale_sites, TRAITS(.flops = 72), OUT(out), IN(factor), IN(source))

@@ -1,0 +1,22 @@
+"""Error bars and plots, on pyerrors and matplotlib."""
+
+try:
+    import matplotlib  # noqa: F401
+    import pyerrors  # noqa: F401
+except ModuleNotFoundError as error:
+    raise ModuleNotFoundError(
+        f"lqcd.analysis needs {error.name}; pip install 'lqcd[analysis]' brings it", name=error.name
+    ) from error
+
+from lqcd.analysis._flows import plot_flow, t0, w0
+from lqcd.analysis._masses import plot_effective_mass
+from lqcd.analysis._samples import correlator, observable
+
+__all__ = [
+    "correlator",
+    "observable",
+    "plot_effective_mass",
+    "plot_flow",
+    "t0",
+    "w0",
+]

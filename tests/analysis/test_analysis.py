@@ -1,0 +1,106 @@
+import dataclasses
+
+import matplotlib
+import matplotlib.pyplot as plt
+import numpy as np
+import pytest
+import scipy.signal
+from support import run_python
+
+import lqcd
+from lqcd import analysis
+
+matplotlib.use("agg")
+
+
+@pytest.fixture(autouse=True)
+def closed_figures():
+    yield
+    plt.close("all")
+
+
+def cosh_samples(mass=0.4, count=200):
+    noise = np.random.default_rng(0).normal(size=(count, 16))
+    return np.cosh(mass * (np.arange(16) - 8)) * (1 + 0.01 * noise)
+
+
+def cubic_flows(heights):
+    """Flows with t² E = height t³, each at times of its own."""
+    rng = np.random.default_rng(0)
+    for height in heights:
+        times = np.r_[0, np.sort(rng.uniform(0, 2.5, 8)), 2.5]
+        yield lqcd.Flow(times, height * times, height + 0 * times, 0 * times, None)
+
+
+def test_errors_include_the_autocorrelation():
+    """x(n) = 0.8 x(n - 1) + unit noise has a mean with the error 1 / (0.2 sqrt N)."""
+    chain = scipy.signal.lfilter([1], [1, -0.8], np.random.default_rng(1).normal(size=40000))
+    mean = analysis.observable(iter(chain))
+    assert mean.value == pytest.approx(chain.mean())
+    assert mean.dvalue == pytest.approx(1 / (0.2 * 200), rel=0.1)
+
+
+def test_a_correlator_gives_its_mass():
+    samples = cosh_samples()
+    correlator = analysis.correlator(list(samples + 1e-3j))
+    assert [correlator[t].value for t in range(16)] == pytest.approx(samples.mean(axis=0))
+    ax = analysis.plot_effective_mass(correlator, plateau=(1, 5), label="pion")
+    times, masses = ax.lines[0].get_data()
+    assert list(times) == [t + 0.5 for t in range(8)]
+    assert list(masses) == pytest.approx([0.4] * 8, abs=0.01)
+    assert ax.get_legend().get_texts()[0].get_text().startswith(("pion: 0.400", "pion: 0.399"))
+    assert analysis.plot_effective_mass(correlator, variant="log", plateau=(2, 2), ax=ax) is ax
+    with pytest.raises(ValueError, match="last t must be at most 7"):
+        analysis.plot_effective_mass(correlator, plateau=(4, 12))
+
+
+@pytest.mark.parametrize(
+    ("samples", "message"),
+    [
+        ([], "at least 5"),
+        (cosh_samples(count=4), "at least 5"),
+        (cosh_samples()[0], r"axes \(configuration, t\)"),
+        ([*cosh_samples(), np.ones(8)], "differ in length"),
+        ([*cosh_samples(count=7), np.full(16, np.nan)], "sample 7 is NaN"),
+        (1j * cosh_samples(), "mostly imaginary"),
+    ],
+)
+def test_bad_samples_are_refused(samples, message):
+    with pytest.raises(ValueError, match=message):
+        analysis.correlator(samples)
+
+
+def test_scales_follow_the_mean_curve():
+    heights = np.random.default_rng(2).normal(0.05, 0.005, 50)
+    height = analysis.observable(heights)
+    for scale, expected in (
+        (analysis.t0, (0.3 / height) ** (1 / 3)),
+        (analysis.w0, (0.1 / height) ** (1 / 6)),
+    ):
+        measured = scale(cubic_flows(heights))
+        expected.gamma_method()
+        assert (measured.value, measured.dvalue) == pytest.approx((expected.value, expected.dvalue))
+    with pytest.raises(ValueError, match="larger time"):
+        analysis.t0(cubic_flows(heights / 100))
+
+
+def test_flow_plots_mark_t0_if_it_is_reached():
+    (flow,) = cubic_flows([0.3 / 8])
+    left, right = analysis.plot_flow(flow).axes
+    assert left.get_legend().get_texts()[0].get_text().endswith("= 2")
+    assert right.lines[0].get_ydata() == pytest.approx(flow.charge)
+    assert analysis.plot_flow(dataclasses.replace(flow, energy=flow.energy / 10)).axes[0].get_legend() is None
+    assert len(analysis.plot_flow(cubic_flows(np.linspace(0.04, 0.05, 6))).axes[1].lines) == 6
+
+
+def test_without_the_extra_the_error_says_what_to_install():
+    script = """
+import sys
+sys.modules["pyerrors"] = sys.modules["matplotlib"] = None
+import lqcd
+try:
+    lqcd.analysis
+except ImportError as error:
+    print(error)
+"""
+    assert "pip install 'lqcd[analysis]'" in run_python("-c", script)
