@@ -117,8 +117,8 @@ def write(file: BinaryIO, U: GaugeField, format: str, precision: str) -> None:
 def _exact_plaquette(U: GaugeField) -> float:
     """The mean Re tr, which openQCD checks to 3e-14. Unlike `U.plaquette()`, it is the same on every grid."""
     lattice = U.lattice
-    digits = lattice._sum(lattice._launch("exact_plaquette", links=U._storage))[0]
-    return math.fsum(digits) / (6 * lattice.volume)
+    digits = lattice._sum(lattice._launch("exact_plaquette", 6, links=U._storage))
+    return math.fsum(digits.flat) / (6 * lattice.volume)
 
 
 def _write_odd_sites(file: BinaryIO, stored: SiteArray, U: GaugeField) -> None:

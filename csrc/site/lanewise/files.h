@@ -7,16 +7,13 @@ typedef struct {
 
 typedef exact_plaquette_args unitarity_defect_args;
 
-/* Sums Re tr over all planes, as three fixed-point digits. Up to 2^32 sites the digits add without
+/* Sums Re tr over the plane `item`, as three fixed-point digits. Up to 2^32 sites these add without
  * rounding, so the total depends neither on the vector width nor on how the lattice is split. */
 SITE_FN void exact_plaquette(const exact_plaquette_args *a, site x, real *sums)
 {
-    real rest = 0, scale = 1 << 16;
-    UNROLLED_ON_GPU (plane, 6) {
-        const su3 link = load_matrix(a->links, x, plane_mu(plane));
-        const su3 around = staple(a->links, x, plane_mu(plane), plane_nu(plane), +1);
-        rest += su3_overlap(&link, &around);
-    }
+    const su3 link = load_matrix(a->links, x, plane_mu(x.item));
+    const su3 around = staple(a->links, x, plane_mu(x.item), plane_nu(x.item), +1);
+    real rest = su3_overlap(&link, &around), scale = 1 << 16;
     UNROLLED (digit, 3) {
         sums[digit] = rint(rest * scale) / scale;
         rest -= sums[digit];
@@ -24,7 +21,7 @@ SITE_FN void exact_plaquette(const exact_plaquette_args *a, site x, real *sums)
     }
 }
 
-KERNEL(exact_plaquette, TRAITS(.flops = 2592, .sums = 3), STENCIL(links))
+KERNEL(exact_plaquette, TRAITS(.flops = 432, .sums = 3), STENCIL(links))
 
 /* The largest entry of U U† - 1, squared. */
 SITE_FN void unitarity_defect(const unitarity_defect_args *a, site x, real *maxima)
@@ -39,7 +36,7 @@ KERNEL(unitarity_defect, TRAITS(.flops = 260, .sums = 1, .maxima = true), IN(lin
 
 typedef struct {
     lqcd_view links;
-    su3 *array;
+    void *array;
     lqcd_int first_slice;
 } openqcd_links_args;
 
@@ -54,7 +51,7 @@ SITE_FN void openqcd_links(const openqcd_links_args *a, site x, real *sums)
     const int mu = (x.item / 2 + 3) % 4;
     site start = site_at(x, local);
     if (x.item % 2) start = neighbor(start, mu, -1);
-    a->array[8 * (lqcd_int)x.index + x.item] = load_matrix(a->links, start, mu);
+    ((su3 *)a->array)[8 * (lqcd_int)x.index + x.item] = load_matrix(a->links, start, mu);
 }
 
 KERNEL(openqcd_links, TRAITS(.ranged = true), STENCIL(links), TABLE(array), INTEGER(first_slice))
