@@ -5,6 +5,7 @@ from importlib import import_module as _import_module
 from lqcd import solvers
 from lqcd._devices import release_memory
 from lqcd._dirac import Dirac
+from lqcd._ensembles.heatbath import heatbath
 from lqcd._errors import ChecksumError, ConvergenceError, DeviceError, Error, FileFormatError, SingularError
 from lqcd._fields.clover import CloverField
 from lqcd._fields.foreign import DeviceArray, DevicePointer
@@ -47,6 +48,7 @@ __all__ = [
     "Solution",
     "SpinorField",
     "flow",
+    "heatbath",
     "meson",
     "noise_source",
     "nucleon",

@@ -7,7 +7,7 @@ import lqcd
 from lqcd._cli import gauge_files
 from lqcd._cli.ranks import say
 
-DEMO_EXTENTS = (8, 8, 8, 16)
+DEMO_EXTENTS, DEMO_BETA, DEMO_SWEEPS = (8, 8, 8, 16), 6.0, 20
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,7 +24,8 @@ def _links(arguments: argparse.Namespace) -> lqcd.GaugeField:
     options = gauge_files.lattice_options(arguments)
     if arguments.file is not None:
         return gauge_files.read(arguments.file, arguments)
-    return lqcd.GaugeField.random(lqcd.Lattice(DEMO_EXTENTS, **options), 1, width=0.3)
+    cold = lqcd.GaugeField.unit(lqcd.Lattice(DEMO_EXTENTS, **options))
+    return lqcd.heatbath(cold, DEMO_BETA, 1, sweeps=DEMO_SWEEPS)
 
 
 def run(arguments: argparse.Namespace) -> None:

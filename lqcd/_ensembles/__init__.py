@@ -1,0 +1,1 @@
+"""Generating ensembles: the heatbath, action terms, integrators and HMC."""
