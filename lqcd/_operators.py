@@ -202,7 +202,9 @@ class _FromFunction(Operator):
 
 
 class _Composite(Operator):
-    def __init__(self, *parts: Operator) -> None:
+    def __init__(self, *parts: Operator, parities: list[str | None] | None = None) -> None:
+        """`parities` are what the parts ask of the whole's argument, if not the same as of their own."""
+
         def common(what: str, values: list[Any]) -> Any:
             given = [value for value in values if value is not None]
             if any(value != given[0] for value in given):
@@ -211,7 +213,7 @@ class _Composite(Operator):
 
         super().__init__(
             common("lattice", [part._lattice for part in parts]),
-            common("parity", [part._parity for part in parts]),
+            common("parity", parities or [part._parity for part in parts]),
             any(part._doublet for part in parts),
             common("precision", [part._precision for part in parts]),
         )
@@ -219,6 +221,9 @@ class _Composite(Operator):
 
 
 class _Adjoint(_Composite):
+    def __init__(self, operator: Operator) -> None:
+        super().__init__(operator, parities=[operator._result_parity(operator._parity)])
+
     @property
     def H(self) -> Operator:
         return self._parts[0]
@@ -235,6 +240,10 @@ class _Adjoint(_Composite):
 
 
 class _Product(_Composite):
+    def __init__(self, left: Operator, right: Operator) -> None:
+        # An operator keeps or swaps parities, so its result's parity is also what leads to the given one.
+        super().__init__(left, right, parities=[right._result_parity(left._parity), right._parity])
+
     def _result_parity(self, parity: str | None) -> str | None:
         return self._parts[0]._result_parity(self._parts[1]._result_parity(parity))
 
