@@ -128,6 +128,7 @@ class Field:
                 and layout.axes[0] == "batch"
                 and batch in (None, (4,))
                 and len(array) == 4
+                and not isinstance(array[0], list | tuple)
             ):
                 members = [locate(member) for member in array]
                 inner = layout.match(members[0].shape, batch and ())[1]

@@ -38,7 +38,7 @@ class CloverField(Field):
         if order == "packed":
             return cls._read(layout, array, (2,), precision)
         field = cls._empty(lattice, (2,), precision, reals=BLOCK_REALS)
-        full = cls._read(layout, array, (2,), "double")
+        full = cls._read(layout, array, (2,), "double" if precision == "double" else "single")
         maxima = lattice._max(lattice._launch("fold_clover", 2, out=field._storage, source=full._storage))
         asymmetry, size = np.sqrt(maxima.max(axis=0))
         if asymmetry > 1e-5 * size:

@@ -138,9 +138,10 @@ def _of_dlpack(array: Any, device: int) -> Strided:
         raise TypeError(f"an array on a GPU must hold one of {', '.join(DLPACK_TYPES)}")
     dtype = np.dtype(names[0])
     strides = tuple(dtype.itemsize * stride for stride in strides or contiguous_strides(shape, 1))
-    return Strided(
-        device, address, shape, strides, dtype, not flags & DLPACK_READ_ONLY_OR_COPIED, (array, capsule)
-    )
+    # JAX's capsules have no flags, and only this interface says that its arrays must not be written.
+    _, immutable = getattr(array, "__cuda_array_interface__", {}).get("data", (address, False))
+    writable = not (flags & DLPACK_READ_ONLY_OR_COPIED or immutable)
+    return Strided(device, address, shape, strides, dtype, writable, (array, capsule))
 
 
 def _of_cuda_interface(array: Any) -> Strided:
