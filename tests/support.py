@@ -16,6 +16,7 @@ import numpy as np
 import pytest
 
 import lqcd
+import lqcd.testing
 
 GRID = tuple(int(n) for n in os.environ.get("LQCD_TEST_GRID", "").split(".") if n) or None
 EXTENTS = (4, 6, 8, 10)
@@ -88,15 +89,19 @@ def spinor_array(extents=EXTENTS, batch=(), seed=1):
     return noise(*batch, *extents[::-1], 4, 3, seed=seed)
 
 
+def on_parity(parity, array):
+    """A spinor's array with zeros on the sites that are not of that parity, 0 or 1."""
+    return array * formulas.parity_mask(array.shape[-6:-2], parity)
+
+
 def flavours(action):
     return (2,) if action.get("epsilon") is not None else ()
 
 
 def assert_close(actual, expected, tolerance=1e-13):
     """|actual - expected| <= tolerance |expected|, for fields and arrays."""
-    actual, expected = (x.gather() if hasattr(x, "gather") else np.asarray(x) for x in (actual, expected))
-    assert actual.shape == expected.shape
-    assert np.linalg.norm((actual - expected).ravel()) <= tolerance * np.linalg.norm(expected.ravel())
+    __tracebackhide__ = True
+    lqcd.testing.assert_close(actual, expected, tolerance)
 
 
 def dense(function, shape):
@@ -111,6 +116,12 @@ def data_file(name):
     return Path(os.environ["LQCD_TEST_DATA"]) / name
 
 
+def require(found, what):
+    """Skips a test whose tool is missing, except in CI, which installs them all."""
+    if not found:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+
+
 def run_python(*arguments, ranks=None, timeout=240, **environment):
     """Runs Python in a new process, or under mpiexec, and returns what it printed."""
     command = [sys.executable, *map(str, arguments)]
@@ -118,8 +129,7 @@ def run_python(*arguments, ranks=None, timeout=240, **environment):
     package = Path(lqcd.__file__).parent.parent
     environment["PYTHONPATH"] = os.pathsep.join([str(package), str(root), os.environ.get("PYTHONPATH", "")])
     if ranks:
-        if not shutil.which("mpiexec"):
-            (pytest.fail if os.environ.get("CI") else pytest.skip)("needs mpiexec, from Open MPI")
+        require(shutil.which("mpiexec"), "mpiexec, from Open MPI")
         command = ["mpiexec", "--oversubscribe", "--bind-to", "none", "-n", str(ranks), *command]
         environment |= {
             "OMPI_ALLOW_RUN_AS_ROOT": "1",
@@ -127,6 +137,7 @@ def run_python(*arguments, ranks=None, timeout=240, **environment):
             "OMP_NUM_THREADS": "1",
         }
         environment |= {"OMPI_MCA_mpi_yield_when_idle": "1", "OPENBLAS_NUM_THREADS": "1"}
+        environment["MPIEXEC_TIMEOUT"], timeout = str(timeout), timeout + 20  # mpiexec ends its own ranks
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
     result = subprocess.run(
         command, env=inherited | environment, capture_output=True, text=True, timeout=timeout

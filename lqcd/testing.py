@@ -1,0 +1,100 @@
+"""Checks for your own operators and action terms, made for pytest. Each raises AssertionError.
+
+All of them are collective on a split lattice. `rng` is a Random or a seed.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from lqcd import _checks
+from lqcd._fields.base import Field
+from lqcd._fields.gauge import GaugeField
+from lqcd._fields.matrix import MatrixField
+from lqcd._fields.spinor import SpinorField
+from lqcd._operators import Operator
+from lqcd._random import Random, as_random
+
+__all__ = ["assert_adjoint", "assert_close", "assert_gauge_covariant", "assert_linear"]
+
+_TOLERANCES = {"double": 1e-13, "single": 2e-6, "half": 5e-4}
+
+
+def _tolerance(value: Any) -> float:
+    if isinstance(value, Field):
+        return _TOLERANCES[value.precision]
+    return _TOLERANCES["single" if np.asarray(value).dtype in (np.float32, np.complex64) else "double"]
+
+
+def _require(what: str, difference: float, rtol: float) -> None:
+    __tracebackhide__ = True
+    if not difference <= rtol:
+        raise AssertionError(f"{what}: the relative difference is {difference:.2e}, and rtol is {rtol:.2e}")
+
+
+def _distance(actual: Any, expected: Any) -> float:
+    """|actual - expected| / |expected|."""
+    actual, expected = (x.gather() if isinstance(x, Field) else np.asarray(x) for x in (actual, expected))
+    if actual.shape != expected.shape:
+        raise AssertionError(f"the shapes differ: {actual.shape} and {expected.shape}")
+    actual, expected = (x.astype(complex, copy=False).ravel() for x in (actual, expected))
+    error, size = float(np.linalg.norm(actual - expected)), float(np.linalg.norm(expected))
+    return error / size if size else error and np.inf
+
+
+def assert_close(actual: Any, expected: Any, rtol: float | None = None) -> None:
+    """|actual - expected| <= rtol |expected| in the 2-norm, for fields, whole-lattice arrays or numbers.
+
+    `rtol` follows the lower of the two precisions: 1e-13 for double, 2e-6 for single, 5e-4 for half.
+    """
+    __tracebackhide__ = True
+    rtol = max(_tolerance(actual), _tolerance(expected)) if rtol is None else rtol
+    _require("not close", _distance(actual, expected), rtol)
+
+
+def _noise(op: Operator, rng: Random, parity: str | None) -> SpinorField:
+    batch, precision = (2,) if op.doublet else (), op._precision or "double"
+    return SpinorField.gaussian(op.lattice, rng, batch, precision=precision, parity=parity)
+
+
+def assert_linear(op: Operator, rng: Random | int = 0, rtol: float | None = None) -> None:
+    """op (a psi + chi) = a op psi + op chi, for a complex a and random fields."""
+    __tracebackhide__ = True
+    op, rng, a = _checks.instance("op", op, Operator), as_random(rng), 0.6 - 0.8j
+    psi, chi = _noise(op, rng, op.parity), _noise(op, rng, op.parity)
+    difference = _distance(op @ (a * psi + chi), a * (op @ psi) + op @ chi)
+    _require("the operator is not linear", difference, _tolerance(psi) if rtol is None else rtol)
+
+
+def assert_adjoint(op: Operator, rng: Random | int = 0, rtol: float | None = None) -> None:
+    """<chi, op psi> = <op.H chi, psi> for random fields, relative to |chi| |op psi|."""
+    __tracebackhide__ = True
+    op, rng = _checks.instance("op", op, Operator), as_random(rng)
+    psi = _noise(op, rng, op.parity)
+    image = op @ psi
+    chi = _noise(op, rng, image.parity)
+    size = np.sqrt(chi.norm2() * image.norm2()) or 1
+    difference = abs(chi.vdot(image) - (op.H @ chi).vdot(psi)) / size
+    _require("op.H is not the adjoint", difference, _tolerance(psi) if rtol is None else rtol)
+
+
+def _gauge_transformation(U: GaugeField, rng: Random) -> tuple[GaugeField, MatrixField]:
+    g = GaugeField.random(_checks.instance("U", U, GaugeField).lattice, rng, precision=U.precision)[0]
+    return GaugeField.from_matrices(MatrixField.stack(g @ U[mu] @ g.shift(mu).H for mu in range(4))), g
+
+
+def assert_gauge_covariant(
+    operator_on: Callable[[GaugeField], Operator],
+    U: GaugeField,
+    rng: Random | int = 0,
+    rtol: float | None = None,
+) -> None:
+    """op(U^g) g psi = g op(U) psi for a random transformation g, where `operator_on(U)` gives op(U)."""
+    __tracebackhide__ = True
+    rng = as_random(rng)
+    transformed, g = _gauge_transformation(U, rng)
+    op = _checks.instance("what operator_on returns", operator_on(U), Operator)
+    psi = _noise(op, rng, op.parity).convert(precision=U.precision)
+    difference = _distance(operator_on(transformed) @ (g @ psi), g @ (op @ psi))
+    _require("the operator is not gauge covariant", difference, _tolerance(psi) if rtol is None else rtol)

@@ -1,0 +1,65 @@
+"""Starts real ranks, under a time limit. LQCD_TEST_MANY_RANKS=1 adds the runs that want 16 cores."""
+
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support import make_links, needs_gpu, run_python
+
+import lqcd
+
+HERE = Path(__file__).parent
+many_ranks = pytest.mark.skipif(
+    os.environ.get("LQCD_TEST_MANY_RANKS") != "1", reason="needs 16 cores, and LQCD_TEST_MANY_RANKS=1"
+)
+
+
+def pytest_on(ranks, *arguments, **environment):
+    """mpi4py's runner ends all ranks as soon as one fails."""
+    options = (
+        "-x",
+        "-q",
+        "--tb=short",
+        "--assert=plain",
+        "-p",
+        "no:cacheprovider",
+        "-p",
+        "no:hypothesispytest",
+    )
+    printed = run_python("-m", "mpi4py", "-m", "pytest", *options, *arguments, ranks=ranks, **environment)
+    assert printed.count(" passed") == ranks
+
+
+@pytest.mark.parametrize("ranks", [2, 3, 4, *(pytest.param(n, marks=many_ranks) for n in (8, 16))])
+def test_every_grid_equals_one_process(ranks):
+    """2, 4, 8 and 16 ranks make the 15 sets of split directions, and 3 tell ahead from behind."""
+    pytest_on(ranks, HERE / "every_grid.py", LQCD_DEVICE="cpu")
+
+
+def test_communicators_and_failures():
+    pytest_on(3, HERE / "three_ranks.py", LQCD_DEVICE="cpu")
+
+
+def test_part_of_the_suite_on_two_ranks():
+    files = "fields/test_spinor.py", "fields/test_clover.py", "solvers/test_any_operator.py"
+    selection = "split and not (different_extents or abelian or doublet)"
+    arguments = *(HERE.parent / name for name in files), "-m", "split", "-k", selection
+    pytest_on(2, *arguments, LQCD_TEST_GRID="1.1.1.2", LQCD_DEVICE="cpu")
+
+
+@needs_gpu
+@many_ranks
+@pytest.mark.parametrize("ranks", [2, 4])
+def test_ranks_that_share_a_gpu_equal_the_cpu(ranks):
+    pytest_on(ranks, HERE / "shared_gpu.py", timeout=400)
+
+
+def test_the_first_rank_speaks_for_a_command(tmp_path):
+    U = make_links(lqcd.Lattice((4, 4, 4, 4), device="cpu"))
+    U.write(tmp_path / "links.ildg")
+    command = "-m", "lqcd", "pion", tmp_path / "links.ildg", "--kappa", "0.11", "--json"
+    result = json.loads(run_python(*command, ranks=2, LQCD_DEVICE="cpu"))
+    expected = lqcd.pion(lqcd.Dirac(U, kappa=0.11).propagator(lqcd.point_source(U.lattice)))
+    np.testing.assert_allclose(result["correlator"], expected, rtol=1e-8)
