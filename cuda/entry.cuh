@@ -9,13 +9,16 @@
 #define KERNEL(...)
 #include FAMILY
 
-extern "C" __global__ void __launch_bounds__(MAX_THREADS, MIN_BLOCKS)
-    ENTRY_POINT(lqcd_frame frame, lqcd_walk walk, ARGS args)
+extern "C" __global__ void __launch_bounds__(MAX_THREADS, 1)
+    ENTRY_POINT(const lqcd_frame given_frame, const lqcd_walk walk, const ARGS given_args)
 {
     take_turn();
+    lqcd_frame frame = given_frame; /* copies fold early enough for loops to unroll */
+    ARGS args = given_args;
     SPECIALISE
     frame.geometry.split = SPLIT;
-    UNROLLED (mu, 4) frame.geometry.lane_bit[mu] = 0;
+    int *const lane_bit = frame.geometry.lane_bit;
+    lane_bit[0] = lane_bit[1] = lane_bit[2] = lane_bit[3] = 0;
 
     unsigned run = blockIdx.x, row = threadIdx.y;
     if (walk.groups > 1) {

@@ -41,8 +41,8 @@ void lqcd_gpu_source(const lqcd_job *job, char source[LQCD_MAX_SOURCE])
     append(source, "#define PRECISIONS %d\n#define WIDTHS %lluULL\n", precisions, widths);
     append(source, "#define SPLIT %d\n#define RANGED %d\n", job->frame.geometry.split, traits->ranged);
     append(source, "#define SUMS %d\n#define MAXIMA %d\n", job->sums ? traits->sums : 0, traits->maxima);
-    append(source, "#define MAX_THREADS %d\n#define MIN_BLOCKS %d\n", LQCD_MAX_THREADS,
-           registers ? 65536 / LQCD_MAX_THREADS / registers : 1);
+    /* Promising room for a larger block is how a thread's registers are limited. */
+    append(source, "#define MAX_THREADS %d\n", registers ? 65536 / registers / 128 * 128 : LQCD_MAX_THREADS);
     append(source, "#include \"cuda/entry.cuh\"\n");
 }
 

@@ -13,11 +13,12 @@ typedef struct {
     bool nearby; /* just visited, so not worth a prefetch */
 } site;
 
-/* values[mu], in a form that lets a GPU keep `values` in registers. */
-SITE_FN int along(const int values[4], int mu)
-{
-    return mu == 0 ? values[0] : mu == 1 ? values[1] : mu == 2 ? values[2] : values[3];
-}
+/* values[mu], in a form that lets a GPU keep `values` in registers. One variable index into a kernel's
+ * arguments would hide all their constants from its compiler until late, and double its time. */
+#define ALONG(values, mu)                                                                                    \
+    ((mu) == 0 ? (values)[0] : (mu) == 1 ? (values)[1] : (mu) == 2 ? (values)[2] : (values)[3])
+
+SITE_FN int along(const int values[4], int mu) { return ALONG(values, mu); }
 
 SITE_FN bool is_split(site x, int mu) { return (x.geometry->split >> mu) & 1; }
 
@@ -45,7 +46,7 @@ SITE_FN int zone_margin(site x, int mu, int nu) { return nu < mu && is_split(x, 
 SITE_FN void zone_extents(int extent[4], site x, int mu)
 {
     UNROLLED (nu, 4)
-        extent[nu] = nu == mu ? LQCD_GHOST_DEPTH : x.geometry->extent[nu] + 2 * zone_margin(x, mu, nu);
+        extent[nu] = nu == mu ? LQCD_GHOST_DEPTH : along(x.geometry->extent, nu) + 2 * zone_margin(x, mu, nu);
 }
 
 SITE_CALL int ghost_index(site x, int mu)
@@ -64,7 +65,7 @@ SITE_FN site located(site x)
     int outside = -1;
     if (x.geometry->split) {
         UNROLLED (mu, 4)
-            if (is_split(x, mu) && (unsigned)x.coordinate[mu] >= (unsigned)x.geometry->extent[mu])
+            if (is_split(x, mu) && (unsigned)x.coordinate[mu] >= (unsigned)along(x.geometry->extent, mu))
                 outside = mu;
     }
     x.ghost = outside >= 0;
@@ -82,9 +83,9 @@ SITE_FN site stepped(site x, int mu, int step, bool wrap)
 {
     UNROLLED (nu, 4) {
         const bool wraps = nu == mu && wrap && at_edge(x, nu, step);
-        const int image = step > 0 ? 0 : x.geometry->extent[nu] - 1;
+        const int image = step > 0 ? 0 : along(x.geometry->extent, nu) - 1;
         x.coordinate[nu] = wraps ? image : x.coordinate[nu] + (nu == mu ? step : 0);
-        x.lane ^= wraps ? x.geometry->lane_bit[nu] : 0;
+        x.lane ^= wraps ? along(x.geometry->lane_bit, nu) : 0;
     }
     x.parity ^= 1;
     return x;
@@ -122,7 +123,7 @@ SITE_FN int global_coordinate(site x, int mu)
 SITE_FN lqcd_bits global_index(site x)
 {
     lqcd_bits index = 0;
-    UNROLLED (i, 4) index = index * x.geometry->global[3 - i] + global_coordinate(x, 3 - i);
+    UNROLLED (i, 4) index = index * along(x.geometry->global, 3 - i) + global_coordinate(x, 3 - i);
     return index;
 }
 
@@ -130,9 +131,9 @@ SITE_FN site site_at(site x, const int local[4])
 {
     x.lane = 0;
     UNROLLED (mu, 4) {
-        const bool upper = x.geometry->lane_bit[mu] && local[mu] >= x.geometry->extent[mu];
-        x.coordinate[mu] = local[mu] - (upper ? x.geometry->extent[mu] : 0);
-        x.lane |= upper ? x.geometry->lane_bit[mu] : 0;
+        const bool upper = along(x.geometry->lane_bit, mu) && local[mu] >= along(x.geometry->extent, mu);
+        x.coordinate[mu] = local[mu] - (upper ? along(x.geometry->extent, mu) : 0);
+        x.lane |= upper ? along(x.geometry->lane_bit, mu) : 0;
     }
     x.parity = (local[0] + local[1] + local[2] + local[3]) & 1;
     x.index = box_index(x.coordinate, x.geometry->extent);
@@ -144,7 +145,7 @@ SITE_FN site halo_site(site x, int mu, int step)
 {
     int index = 0;
     UNROLLED (i, 4)
-        if (3 - i != mu) index = index * x.geometry->extent[3 - i] + x.coordinate[3 - i];
+        if (3 - i != mu) index = index * along(x.geometry->extent, 3 - i) + x.coordinate[3 - i];
     x.index =
         along(x.geometry->face_start, mu) + (step > 0) * along(x.geometry->face_size, mu) + (index >> 1);
     x.ghost = true;
@@ -155,7 +156,7 @@ SITE_FN site halo_site(site x, int mu, int step)
 SITE_FN bool face_site(site *x, int mu, int step, int index)
 {
     const int *all = x->geometry->extent, edge = step > 0 ? along(all, mu) - 1 : 0;
-    const int extent[4] = {all[mu < 1], all[1 + (mu < 2)], all[2 + (mu < 3)], 1};
+    const int extent[4] = {along(all, mu < 1), along(all, 1 + (mu < 2)), along(all, 2 + (mu < 3)), 1};
     int point[4];
     box_point(point, extent, index, x->parity + edge);
     UNROLLED (nu, 4) x->coordinate[nu] = nu == mu ? edge : point[nu - (nu > mu)];
@@ -173,7 +174,7 @@ SITE_FN bool zone_site(site *x, site *original, int mu, int side, int index)
     box_point(x->coordinate, extent, index, x->parity);
     *original = *x;
     UNROLLED (nu, 4) {
-        const int length = x->geometry->extent[nu];
+        const int length = along(x->geometry->extent, nu);
         x->coordinate[nu] += nu != mu ? -zone_margin(*x, mu, nu) : side ? length : -LQCD_GHOST_DEPTH;
         original->coordinate[nu] = x->coordinate[nu] + (nu != mu ? 0 : side ? -length : length);
     }

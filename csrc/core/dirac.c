@@ -17,9 +17,10 @@ static void set_phases(hop_args *args, const lqcd_dirac *dirac, int silent)
         const bool dropped = ((silent & dirac->lattice->geometry.split) >> mu) & 1;
         for (int side = 0; side < 2; side++) {
             const lqcd_complex outer = {boundary.re, side ? boundary.im : -boundary.im};
-            args->phase[mu][side] = dropped                                        ? zero
-                                    : lqcd_is_outer_edge(dirac->lattice, mu, side) ? outer
-                                                                                   : one;
+            (side ? args->phase_ahead : args->phase_behind)[mu] =
+                dropped                                        ? zero
+                : lqcd_is_outer_edge(dirac->lattice, mu, side) ? outer
+                                                               : one;
         }
         args->phased |= (dropped || boundary.re != 1 || boundary.im != 0) << mu;
         args->complex_phases |= (boundary.im != 0) << mu;

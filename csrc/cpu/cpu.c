@@ -75,6 +75,12 @@ static size_t partials_bytes(const lqcd_job *job)
 
 static void run_chunks(const lqcd_job *job, int first, int last)
 {
+#ifdef __x86_64__
+    /* Far from a point source a solver meets subnormal numbers, which are slow. They count as 0. */
+    enum { FLUSH_SUBNORMALS = 0x8040 };
+    const unsigned callers_mode = __builtin_ia32_stmxcsr();
+    __builtin_ia32_ldmxcsr(callers_mode | FLUSH_SUBNORMALS);
+#endif
     const int lanes = job->frame.geometry.lanes, length = chunk_length(job), indices = job->frame.indices;
     const int build = lanes == 16  ? LQCD_AVX512
                       : lanes == 8 ? LQCD_AVX2
@@ -89,6 +95,7 @@ static void run_chunks(const lqcd_job *job, int first, int last)
         loop(job->args, &job->frame, chunk * length, end < indices ? (int)end : indices, sums);
     }
 #ifdef __x86_64__
+    __builtin_ia32_ldmxcsr(callers_mode);
     __builtin_ia32_sfence(); /* for the stores that went past the cache */
 #endif
 }

@@ -22,7 +22,7 @@ typedef struct {
     lqcd_view probe; /* the sums are <probe, out> and |out|^2; `out` stands in for an absent probe */
     lqcd_local_term local;
     double a, b;
-    lqcd_complex phase[4][2]; /* for a hop from across the block's edge: behind, ahead */
+    lqcd_complex phase_behind[4], phase_ahead[4]; /* for a hop from across the block's edge */
     int p, q, dagger;
     int phased, complex_phases; /* bit mu: some phase is not 1; is not real */
     int links_once;             /* this launch reads each link once */

@@ -26,7 +26,7 @@ SITE_FN void apply_boundary_phase(half_spinor *h, const hop_args *a, site x, int
 {
     const bool edge = at_edge(x, mu, step);
     if (!((a->phased >> mu) & 1) || !could_be(edge)) return;
-    const lqcd_complex phase = a->phase[mu][step > 0];
+    const lqcd_complex phase = step > 0 ? ALONG(a->phase_ahead, mu) : ALONG(a->phase_behind, mu);
     const cplx factor =
         cmake(on_block_edge(x, mu, step, edge, phase.re, 1), on_block_edge(x, mu, step, edge, phase.im, 0));
     const bool is_real = !((a->complex_phases >> mu) & 1);
@@ -127,7 +127,7 @@ KERNEL(local_term, TRAITS(.flops = 552, .sums = 3), LOCAL_MEMBERS)
 
 SITE_FN void pack_face(const hop_args *a, site x, int mu, int step, int index)
 {
-    if (index < 0 || index >= x.geometry->face_size[mu] || !face_site(&x, mu, step, index)) return;
+    if (index < 0 || index >= along(x.geometry->face_size, mu) || !face_site(&x, mu, step, index)) return;
     const site y = periodic_neighbor(x, mu, step);
     su3 link;
     if (step < 0) link = load_matrix(a->links, unaligned(y), mu);
@@ -140,9 +140,9 @@ SITE_FN void pack_halo(const pack_halo_args *a, site x, real *sums)
 {
     UNROLLED (mu, 4) {
         if (!is_split(x, mu)) continue;
-        const int index = x.index - x.geometry->face_start[mu];
+        const int index = x.index - along(x.geometry->face_start, mu);
         pack_face(a, x, mu, -1, index);
-        pack_face(a, x, mu, +1, index - x.geometry->face_size[mu]);
+        pack_face(a, x, mu, +1, index - along(x.geometry->face_size, mu));
     }
 }
 
