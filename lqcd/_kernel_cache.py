@@ -9,6 +9,8 @@ import functools
 import hashlib
 import os
 import uuid
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import platformdirs
@@ -64,6 +66,15 @@ def module_image(source: str, architecture: int) -> bytes:
         image = _nvrtc.compile_source(source, architecture)
         _write(path, image)
     return image
+
+
+def compile_together(sources: Iterable[str], architecture: int) -> None:
+    """Fills the cache on all cores. A hopping kernel is the slowest, so those start first."""
+    missing = [
+        source for source in set(sources) if not os.path.exists(_path("kernels", source, architecture))
+    ]
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(module_image, sorted(missing, key=len, reverse=True), [architecture] * len(missing)))
 
 
 def recall_shape(device: int, key: int) -> int:

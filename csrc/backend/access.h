@@ -106,16 +106,21 @@ SITE_CALL void store_matrix(lqcd_view field, site x, int item, const su3 *u)
 }
 
 /* A clover field has an item for each chirality, of 36 reals, or 28 if it was made from links. */
-SITE_FN clover_block load_clover(lqcd_view field, site x, int chirality)
+SITE_FN clover_block stream_clover(lqcd_view field, site x, int chirality, bool once)
 {
     if (HAS_REALS(field, 28)) {
         pauli_block packed;
-        load_reals((real *)&packed, 28, field, x, chirality);
+        stream_reals((real *)&packed, 28, field, x, chirality, once);
         return clover_from_pauli(&packed);
     }
     clover_block block;
-    load_reals((real *)&block, 36, field, x, chirality);
+    stream_reals((real *)&block, 36, field, x, chirality, once);
     return block;
+}
+
+SITE_FN clover_block load_clover(lqcd_view field, site x, int chirality)
+{
+    return stream_clover(field, x, chirality, false);
 }
 
 SITE_FN void store_clover(lqcd_view field, site x, int chirality, const clover_block *block)

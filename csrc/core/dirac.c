@@ -107,6 +107,7 @@ lqcd_status lqcd_dirac_hop(const lqcd_dirac *dirac, const lqcd_hop *hop)
                      .links_once = work.items == 1 && parity != LQCD_BOTH,
                      .summed = hop->sums != NULL};
     set_terms(&args, dirac, hop);
+    args.local.once = args.links_once;
     if (args.local.inverse.precision == LQCD_ABSENT && dirac->local.clover.precision != LQCD_ABSENT &&
         (args.p == LQCD_TERM_INVERSE || args.q == LQCD_TERM_INVERSE))
         return LQCD_FAIL(LQCD_BAD_ARGUMENT, "the operator was not given the inverse of its clover term");

@@ -6,6 +6,15 @@
 
 enum { LARGE_BLOCK = 12 * 12 * 12 * 12 };
 
+static _Thread_local lqcd_witness *own_witness;
+
+lqcd_witness *lqcd_swap_witness(lqcd_witness *witness)
+{
+    lqcd_witness *before = own_witness;
+    own_witness = witness;
+    return before;
+}
+
 lqcd_job lqcd_job_for(const lqcd_lattice *lattice, const lqcd_kernel *kernel, const void *args,
                       lqcd_work work)
 {
@@ -98,6 +107,7 @@ lqcd_status lqcd_launch(const lqcd_lattice *lattice, const lqcd_kernel *kernel, 
     lqcd_device *device = lattice->device;
     lqcd_job job = lqcd_job_for(lattice, kernel, args, work);
     if (!job.frame.items || !job.frame.indices) return LQCD_OK;
+    if (own_witness) own_witness->see(own_witness, kernel, args, work);
 
     LQCD_SCOPED(lqcd_buffer) *partials = NULL;
     if (work.sums) {

@@ -15,6 +15,14 @@ typedef struct {
 /* `args` is the kernel's own struct. Arithmetic is in double if any of its fields is. */
 lqcd_status lqcd_launch(const lqcd_lattice *lattice, const lqcd_kernel *kernel, void *args, lqcd_work work);
 
+/* Told of each launch that its thread makes. */
+typedef struct lqcd_witness {
+    void (*see)(struct lqcd_witness *self, const lqcd_kernel *kernel, const void *args, lqcd_work work);
+} lqcd_witness;
+
+/* Sets the calling thread's witness, or with NULL none, and returns the one before. */
+lqcd_witness *lqcd_swap_witness(lqcd_witness *witness);
+
 /* What lqcd_launch would hand to the device, but for the sums. */
 lqcd_job lqcd_job_for(const lqcd_lattice *lattice, const lqcd_kernel *kernel, const void *args,
                       lqcd_work work);

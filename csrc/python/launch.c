@@ -1,10 +1,9 @@
-/* Launching any kernel from Python, with its members as keywords; and what there is to know of kernels. */
+/* Launching any kernel from Python, with its members as keywords; and the profile of launches. */
 #include "python/module.h"
 
 #include "core/exchange.h"
 #include "core/launch.h"
 #include "core/profile.h"
-#include "cuda/modules.h"
 
 enum { MAX_MEMBERS = 24 };
 
@@ -133,47 +132,6 @@ done:
     return results;
 }
 
-static bool append(PyObject **list, PyObject *item)
-{
-    if (!item || PyList_Append(*list, item) < 0) Py_CLEAR(*list);
-    Py_XDECREF(item);
-    return *list;
-}
-
-/* One source for each kernel, with all its fields in one format and all its constants 1. */
-static PyObject *sample_sources(PyObject *module, PyObject *args)
-{
-    int precision, split;
-    if (!PyArg_ParseTuple(args, "ii", &precision, &split)) return NULL;
-    const lqcd_lattice lattice = {.geometry = {.lanes = 1, .split = split}};
-    PyObject *list = PyList_New(0);
-    for (const lqcd_kernel *kernel = lqcd_kernels(); list && kernel; kernel = kernel->next) {
-        _Alignas(16) char values[LQCD_MAX_ARGS_SIZE] = {0};
-        char source[LQCD_MAX_SOURCE];
-        for (const lqcd_member *member = kernel->members; member->kind; member++) {
-            if (lqcd_is_field(member))
-                *(lqcd_view *)(values + member->offset) = (lqcd_view){.precision = precision, .reals = 18};
-            if (member->kind == LQCD_CONSTANT) *(int *)(values + member->offset) = 1;
-        }
-        lqcd_job job = lqcd_job_for(&lattice, kernel, values, (lqcd_work){0});
-        job.sums = (double *)values;
-        lqcd_gpu_source(&job, source);
-        append(&list, Py_BuildValue("ss", kernel->name, source));
-    }
-    return list;
-}
-
-/* Pairs of a path and its text, ending with NULL. setup.py writes this. */
-extern const char *const lqcd_embedded_headers[];
-
-static PyObject *headers(PyObject *module, PyObject *unused)
-{
-    PyObject *list = PyList_New(0);
-    for (const char *const *pair = lqcd_embedded_headers; list && *pair; pair += 2)
-        append(&list, Py_BuildValue("yy", pair[0], pair[1]));
-    return list;
-}
-
 static PyObject *profile(PyObject *module, PyObject *change)
 {
     lqcd_profile_row rows[LQCD_MAX_PROFILE_ROWS];
@@ -183,15 +141,13 @@ static PyObject *profile(PyObject *module, PyObject *change)
     const int count = lqcd_profile_read(rows);
     PyObject *list = PyList_New(0);
     for (const lqcd_profile_row *row = rows; list && row < rows + count; row++)
-        append(&list, Py_BuildValue("(si)(Lddd)", row->kernel->name, row->precision, row->calls, row->seconds,
-                                    row->cost.flops, row->cost.bytes));
+        lqcd_append(&list, Py_BuildValue("(si)(Lddd)", row->kernel->name, row->precision, row->calls,
+                                         row->seconds, row->cost.flops, row->cost.bytes));
     return list;
 }
 
 PyMethodDef lqcd_launch_functions[] = {
     METHOD("launch", launch, METH_VARARGS | METH_KEYWORDS),
-    METHOD("sample_sources", sample_sources, METH_VARARGS),
-    METHOD("headers", headers, METH_NOARGS),
     METHOD("profile", profile, METH_O),
     {0},
 };

@@ -31,13 +31,19 @@ lqcd_status lqcd_end_callback(PyObject *result, PyGILState_STATE gil)
     return status;
 }
 
+void lqcd_append(PyObject **list, PyObject *item)
+{
+    if (!item || PyList_Append(*list, item) < 0) Py_CLEAR(*list);
+    Py_XDECREF(item);
+}
+
 static struct PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "lqcd._core", .m_size = -1};
 
 PyMODINIT_FUNC PyInit__core(void)
 {
     PyTypeObject *types[] = {&Lattice_Type, &Field_Type, &Buffer_Type, &Dirac_Type, &Operator_Type, NULL};
     PyMethodDef *functions[] = {lqcd_device_functions, lqcd_launch_functions, lqcd_dlpack_functions,
-                                lqcd_solve_functions, NULL};
+                                lqcd_solve_functions,  lqcd_source_functions, NULL};
     if (PyArray_ImportNumPyAPI() < 0) return NULL;
     PyObject *module = PyModule_Create(&definition);
     if (!module) return NULL;

@@ -39,7 +39,7 @@ typedef struct {
 
 extern PyTypeObject Lattice_Type, Field_Type, Buffer_Type, Dirac_Type, Operator_Type;
 extern PyMethodDef lqcd_device_functions[], lqcd_launch_functions[], lqcd_dlpack_functions[],
-    lqcd_solve_functions[];
+    lqcd_solve_functions[], lqcd_source_functions[];
 extern const lqcd_services lqcd_python_services;
 
 /* Sets the exception that stands for a failed status, and returns NULL. */
@@ -47,6 +47,9 @@ PyObject *lqcd_raise(lqcd_status status);
 
 /* None, or the exception. */
 PyObject *lqcd_none_or_raise(lqcd_status status);
+
+/* Takes over `item`. If that is NULL, or on failure, it clears the list. */
+void lqcd_append(PyObject **list, PyObject *item);
 
 /* Ends a callback: takes the result of the Python call, and gives up the GIL. */
 lqcd_status lqcd_end_callback(PyObject *result, PyGILState_STATE gil);

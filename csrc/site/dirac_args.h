@@ -14,6 +14,7 @@ typedef struct {
     double inverse_norm; /* 1 / (1 + s), in place of `inverse` */
     int twisted;         /* twist or flip is not zero */
     int flavours;
+    int once; /* this launch reads each block once */
 } lqcd_local_term;
 
 /* out = a P (H in) + b Q y, or with H† if `dagger`. An item is a column: one spinor, or a doublet. */

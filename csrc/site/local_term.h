@@ -11,7 +11,7 @@ SITE_CALL void apply_local_term(spinor *psi, const lqcd_local_term *term, bool i
     UNROLLED_ON_GPU (chirality, 2) {
         cplx w[2][6];
         if (is_present(term->clover) && (term->twisted || !inverse)) {
-            const clover_block block = load_clover(term->clover, *x, chirality);
+            const clover_block block = stream_clover(term->clover, *x, chirality, term->once);
             UNROLLED_ON_GPU (f, flavours) clover_apply(w[f], &block, (cplx *)&psi[f] + 6 * chirality);
         } else {
             UNROLLED_ON_GPU (f, flavours)
@@ -29,7 +29,7 @@ SITE_CALL void apply_local_term(spinor *psi, const lqcd_local_term *term, bool i
             }
         }
         if (inverse && is_present(term->inverse)) {
-            const clover_block block = load_clover(term->inverse, *x, chirality);
+            const clover_block block = stream_clover(term->inverse, *x, chirality, term->once);
             UNROLLED_ON_GPU (f, flavours) clover_apply((cplx *)&psi[f] + 6 * chirality, &block, w[f]);
         } else {
             const real norm = splat(inverse ? term->inverse_norm : 1);

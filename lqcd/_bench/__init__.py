@@ -1,10 +1,11 @@
 """The benchmarks of `lqcd bench`. Each topic is a module whose `rows(bench)` yields its figures."""
 
-from lqcd._bench import dirac, files, heatbath, kernels, measurements
+from lqcd._bench import dirac, files, heatbath, kernels, measurements, solves
 
 TOPICS = [
     dirac.rows,
     kernels.rows,
+    solves.rows,
     heatbath.rows,
     files.rows,
     measurements.rows,

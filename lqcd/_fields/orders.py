@@ -1,11 +1,10 @@
 """The orders of arrays' axes, and the copies between such arrays and the core's fields."""
 
 import dataclasses
+import functools
+import itertools
 import math
-from collections.abc import Iterator
-from typing import Any
-
-import numpy as np
+from typing import Any, NamedTuple
 
 from lqcd import _checks, _core
 from lqcd._fields.foreign import Strided, locate, on_device
@@ -30,6 +29,63 @@ SPINOR_ORDERS = {
 }
 CLOVER_ORDERS = {"lexicographic": "t z y x batch row column", "packed": "parity half batch reals"}
 SCALAR_ORDERS = {"lexicographic": "batch t z y x"}
+
+
+class Axes(NamedTuple):
+    """The names of an array's axes, and what their lengths follow from."""
+
+    names: tuple[str, ...]
+    sites: tuple[int, ...]
+    rows: int
+    columns: int
+
+    def lengths(self, batch: tuple[int, ...]) -> list[tuple[str, int]]:
+        lengths = dict(zip("tzyx", self.sites, strict=True))
+        lengths |= {"x_half": lengths["x"] // 2, "half": math.prod(self.sites) // 2, "parity": 2, "part": 2}
+        lengths |= {"row": self.rows, "column": self.columns, "reals": 2 * self.columns}
+        return [(axis, n) for axis in self.names for n in (batch if axis == "batch" else [lengths[axis]])]
+
+    def shape(self, batch: tuple[int, ...]) -> tuple[int, ...]:
+        return tuple(n for _, n in self.lengths(batch))
+
+
+# On a GPU, working these out anew would take a tenth as long as copying the largest field.
+@functools.lru_cache(256)
+def _readings(axes: Axes, shape: tuple[int, ...]) -> list[tuple[tuple[str, ...], tuple[int, ...]]]:
+    """The names and the batch that give this shape, with "half" as one axis or as four."""
+    readings = []
+    for names in (axes.names, tuple(" ".join(axes.names).replace("half", "t z y x_half").split())):
+        start = names.index("batch")
+        batch = shape[start : start + max(len(shape) - len(names) + 1, 0)]
+        if axes._replace(names=names).shape(batch) == shape:
+            readings.append((names, batch))
+    return readings
+
+
+@functools.lru_cache(256)
+def _runs(
+    axes: Axes, batch: tuple[int, ...], strides: tuple[int, ...], real_bytes: int
+) -> tuple[int, tuple[int, ...], tuple[int, ...]]:
+    """Items come in evenly spaced runs: the length of a run, the offset of each, and the kernel's strides."""
+    _, z, y, x = axes.sites
+    named = list(zip((axis for axis, _ in axes.lengths(batch)), strides, strict=True))
+    s = dict.fromkeys(("parity", "x_odd", "row", "column"), 0) | {"part": real_bytes} | dict(named)
+    if "half" in s:
+        row = s["half"] * x // 2
+        s |= {"x_half": s["half"], "y": row, "z": row * y, "t": row * y * z}
+    if "x" in s:
+        s |= {"x_half": 2 * s["x"], "x_odd": s["x"]}
+    if "reals" in s:
+        s |= {"column": 2 * s["reals"], "part": s["reals"]}
+    within = [s[axis] for axis in ("parity", "t", "z", "y", "x_half", "x_odd", "row", "column", "part")]
+
+    batch_strides = [stride for axis, stride in named if axis == "batch"]
+    outer = [(n, stride) for n, stride in zip(batch, batch_strides, strict=True) if n > 1]
+    count, step = outer.pop() if outer else (1, 0)
+    while outer and outer[-1][1] == count * step:
+        count *= outer.pop()[0]
+    offsets = map(sum, itertools.product(*([i * stride for i in range(n)] for n, stride in outer)))
+    return count, tuple(offsets), (step, *within)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -57,38 +113,19 @@ class Layout:
     def real(self) -> bool:
         return "part" in self.axes or "reals" in self.axes
 
-    def _lengths(self, batch: tuple[int, ...]) -> list[tuple[str, int]]:
-        _, z, y, x = self.lattice.local_shape
-        lengths = {
-            "t": self.slices,
-            "z": z,
-            "y": y,
-            "x": x,
-            "x_half": x // 2,
-            "half": self.slices * z * y * x // 2,
-        }
-        lengths |= {
-            "parity": 2,
-            "part": 2,
-            "row": self.rows,
-            "column": self.columns,
-            "reals": 2 * self.columns,
-        }
-        return [(axis, n) for axis in self.axes for n in (batch if axis == "batch" else [lengths[axis]])]
+    def _axes(self) -> Axes:
+        return Axes(self.axes, (self.slices, *self.lattice.local_shape[1:]), self.rows, self.columns)
 
     def shape(self, batch: tuple[int, ...]) -> tuple[int, ...]:
-        return tuple(n for _, n in self._lengths(batch))
+        return self._axes().shape(batch)
 
     def match(
         self, shape: tuple[int, ...], batch: tuple[int, ...] | None
     ) -> tuple["Layout", tuple[int, ...]]:
         """This layout or the one with "half" as four axes, whichever has that shape; and the batch."""
-        split = " ".join(self.axes).replace("half", "t z y x_half").split()
-        for layout in (self, dataclasses.replace(self, axes=tuple(split))):
-            start = layout.axes.index("batch")
-            found = shape[start : start + max(len(shape) - len(layout.axes) + 1, 0)]
-            if batch in (None, found) and layout.shape(found) == shape:
-                return layout, found
+        for names, found in _readings(self._axes(), shape):
+            if batch in (None, found):
+                return self if names == self.axes else dataclasses.replace(self, axes=names), found
         wanted = ", ".join(
             str(n) if n >= 0 else "*batch" for n in self.shape((-1,) if batch is None else batch)
         )
@@ -96,55 +133,21 @@ class Layout:
             f"order {self.order!r} on {self.lattice} takes an array of shape ({wanted}), not {shape}"
         )
 
-    def launches(self, array: Strided, batch: tuple[int, ...]) -> Iterator[tuple[int, int, dict[str, Any]]]:
-        """For each evenly spaced run of items: the first, their number and the kernel's members."""
-        _, z, y, x = self.lattice.local_shape
-        named = list(zip((axis for axis, _ in self._lengths(batch)), array.strides, strict=True))
-        s = dict.fromkeys(("parity", "x_odd", "row", "column"), 0) | dict(named)
-        size = array.dtype.itemsize // (1 if self.real else 2)
-        if "half" in s:
-            s |= {
-                "x_half": s["half"],
-                "y": s["half"] * x // 2,
-                "z": s["half"] * x * y // 2,
-                "t": s["half"] * x * y * z // 2,
-            }
-        if "x" in s:
-            s |= {"x_half": 2 * s["x"], "x_odd": s["x"]}
-        if "reals" in s:
-            s |= {"column": 2 * s["reals"], "part": s["reals"]}
-        within = [s[axis] for axis in ("parity", "t", "z", "y", "x_half", "x_odd", "row", "column")]
-
-        outer = [
-            (n, stride)
-            for n, stride in zip(batch, (s for axis, s in named if axis == "batch"), strict=True)
-            if n > 1
-        ]
-        count, step = outer.pop() if outer else (1, 0)
-        while outer and outer[-1][1] == count * step:
-            count *= outer.pop()[0]
-        for run, index in enumerate(np.ndindex(*(n for n, _ in outer))):
-            address = array.address + sum(i * stride for i, (_, stride) in zip(index, outer, strict=True))
-            imaginary = s.get("part", size)
-            members = {
-                "array": address,
-                "strides": (step, *within, imaginary),
-                "first_slice": self.first_slice,
-                "columns": self.columns,
-                "single": size == 4,
-                "paired": imaginary == size
-                and not any(offset % (2 * size) for offset in (address, step, *within)),
-            }
-            yield run * count, count, members
-
     def _run(
         self, kernel: str, storage: _core.Field, array: Strided, batch: tuple[int, ...], parity: int
     ) -> float:
-        indices = self.slices * math.prod(self.lattice.local_shape[1:]) // 2
-        total = 0.0
-        for first, count, members in self.launches(array, batch):
-            field = storage if storage.items == 1 else part(storage, first, count)
-            total += self.lattice._launch(kernel, count, parity, indices, field=field, **members).sum()
+        axes, size = self._axes(), array.dtype.itemsize // (1 if self.real else 2)
+        count, offsets, strides = _runs(axes, batch, array.strides, size)
+        paired = strides[-1] == size and math.gcd(array.address, *offsets, *strides[:-1]) % (2 * size) == 0
+        members = {"strides": strides, "first_slice": self.first_slice, "columns": self.columns}
+        members |= {"single": size == 4, "paired": paired}
+        indices, total = math.prod(axes.sites) // 2, 0.0
+        for run, offset in enumerate(offsets):
+            field = storage if storage.items in (1, count) else part(storage, run * count, count)
+            sums = self.lattice._launch(
+                kernel, count, parity, indices, field=field, array=array.address + offset, **members
+            )
+            total += sum(sums.flat)
         return total
 
     def read(self, storage: _core.Field, array: Strided, batch: tuple[int, ...]) -> None:

@@ -8,6 +8,7 @@ from lqcd import _checks
 from lqcd._fields.spinor import SpinorField
 from lqcd._lattice import EVEN, ODD
 from lqcd.solvers._deflation import Deflation, Eigenpairs
+from lqcd.solvers._rehearsal import compile_ahead
 from lqcd.solvers._run import Attempt, Floats, Run, column_norms
 from lqcd.solvers._solution import Solution
 
@@ -70,5 +71,6 @@ def solve_dirac(
     methods = [_checks.one_of("method", method, ("auto", "cg", "bicgstab", "gcr"))]
     if method == "auto":  # a twist spreads the spectrum along the imaginary axis, where BiCGStab fails
         methods = ["cg"] if D._twist or deflation is not None else ["bicgstab", "cg"]
+    compile_ahead(run, D, methods[0])
     solver = run if deflation is None else Deflation(run, D.schur(), deflation, True)
     return run.in_parts(guess, lambda *part: _solve_columns(run, solver, D, run.attempts(*methods), *part))
