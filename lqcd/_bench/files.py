@@ -39,6 +39,20 @@ def _peak_megabytes(call: Callable[[], object]) -> float:
         tracemalloc.stop()
 
 
+def _baselines(path: Path) -> dict[str, tuple[str, float]]:
+    """The seconds that NumPy takes to move the file's bytes, with one checksum of them all."""
+    content, copy = np.fromfile(path, np.uint8), path.with_name("copy")
+
+    def write() -> None:
+        zlib.crc32(content.data)
+        content.tofile(copy)
+
+    return {
+        "read": ("np.fromfile", _seconds(lambda: zlib.crc32(np.fromfile(path, np.uint8).data))),
+        "write": ("ndarray.tofile", _seconds(write)),
+    }
+
+
 def _file_rows(name: str, lattice: lqcd.Lattice, path: Path) -> Iterator[Row]:
     U = lqcd.GaugeField.random(lattice, 0, width=0.3)
 
@@ -48,11 +62,10 @@ def _file_rows(name: str, lattice: lqcd.Lattice, path: Path) -> Iterator[Row]:
     calls: dict[str, Callable[[], object]] = {"write": lambda: U.write(path), "read": read}
     megabytes = {action: _peak_megabytes(call) for action, call in calls.items()}
     check(name, (read()._matrices() - U._matrices()).norm2(), 0)
-    plain = _seconds(lambda: zlib.crc32(np.fromfile(path, np.uint8).data))
-    for action, call in calls.items():
-        taken = _seconds(call)
+    for action, (baseline, plain) in _baselines(path).items():
+        taken = _seconds(calls[action])
         note = (
-            f"{path.stat().st_size / 1e6:.0f} MB; {taken / plain:.1f} times np.fromfile + zlib.crc32; "
+            f"{path.stat().st_size / 1e6:.0f} MB; {taken / plain:.1f} times {baseline} + zlib.crc32; "
             f"{megabytes[action]:.0f} MB beyond the field"
         )
         yield Row(f"{name} {action}", taken, note=note)

@@ -26,7 +26,7 @@ def replacing(path: Path, comm: Any) -> Iterator[BinaryIO]:
         with ExitStack() as stack:
             with together(comm):
                 if is_first:
-                    _check_replaceable(target)
+                    _check_replaceable(os.fsdecode(path))
                     file = stack.enter_context(open(temporary, "x+b"))
             with together(comm):
                 if not is_first:
@@ -51,9 +51,11 @@ def replacing(path: Path, comm: Any) -> Iterator[BinaryIO]:
 
 def _check_replaceable(target: str) -> None:
     """A rename would replace a device or a write-protected file without a word."""
+    if os.path.isdir(target) or not os.path.basename(target):
+        raise OSError(errno.EISDIR, "This names a folder, not a file")
     if not os.path.exists(target):
         return
     if not os.path.isfile(target):
-        raise OSError(errno.EISDIR if os.path.isdir(target) else errno.EINVAL, "Not a regular file")
+        raise OSError(errno.EINVAL, "Not a regular file")
     if not os.access(target, os.W_OK):
         raise OSError(errno.EACCES, os.strerror(errno.EACCES))

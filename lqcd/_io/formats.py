@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import BinaryIO
 
+from lqcd import _checks
 from lqcd._errors import FileFormatError
 from lqcd._fields.gauge import GaugeField
 from lqcd._io import ildg, lime, links, milc, nersc, openqcd
@@ -42,9 +43,7 @@ _COMPRESSORS = {
 
 def format_named(name: str) -> Format:
     """The table's entry, or a ValueError that lists the names."""
-    if name not in FORMATS:
-        raise ValueError(f"format must be one of {', '.join(map(repr, FORMATS))}, not {name!r}")
-    return FORMATS[name]
+    return FORMATS[_checks.one_of("format", name, FORMATS)]
 
 
 def possible_headers(source: Source, format: str | None, extents: Extents | None) -> list[GaugeHeader]:

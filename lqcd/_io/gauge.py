@@ -1,6 +1,5 @@
 """Read, verify and write gauge files of any format."""
 
-import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -13,9 +12,9 @@ from lqcd._fields.gauge import GaugeField
 from lqcd._io.atomic import replacing
 from lqcd._io.checksums import checksum_fault
 from lqcd._io.formats import FORMATS, format_named, possible_headers
-from lqcd._io.header import Extents, GaugeHeader
+from lqcd._io.header import GaugeHeader
 from lqcd._io.source import Path, Source, open_source
-from lqcd._lattice import Lattice
+from lqcd._lattice import Lattice, _checked_extents
 
 _UNRELATED, _SMOOTH = 0.2, 0.9  # Ensembles have plaquettes between these.
 
@@ -65,17 +64,10 @@ def read_links(
     with together(options.get("comm")):
         if format is not None:
             format_named(format)
-        headers = possible_headers(source, format, None if extents is None else _as_extents(extents))
+        headers = possible_headers(source, format, None if extents is None else _checked_extents(extents))
     if len(headers) == 1:
         return _read(source, headers[0], Lattice(headers[0].extents, **options), verify)
     return _read_by_plaquette(source, _with_lattices(headers, options), verify)
-
-
-def _as_extents(extents: Sequence[int]) -> Extents:
-    result = tuple(map(operator.index, extents))
-    if len(result) != 4 or any(extent < 2 or extent % 2 for extent in result):
-        raise ValueError(f"extents must be four even numbers (x, y, z, t) of at least 2, not {extents}")
-    return result
 
 
 def _read(source: Source, header: GaugeHeader, lattice: Lattice, verify: bool) -> Reading:

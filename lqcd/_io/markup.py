@@ -1,5 +1,6 @@
 """The flat XML of LIME records. Real files hold XML that no parser accepts, so values are found by tag."""
 
+import functools
 import re
 from xml.sax.saxutils import escape
 
@@ -10,9 +11,10 @@ _FORBIDDEN_IN_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uff
 
 def values(text: str, tag: str) -> list[str]:
     """The content of each innermost element named `tag`, whatever its namespace."""
-    return re.findall(rf"<(?:\w+:)?{tag}(?:\s[^<>]*)?>([^<]*)(?=<)", text)
+    return re.findall(rf"<(?:\w+:)?{tag}(?:\s[^<>]*)?>([^<]*)(?=<)", text) if tag in text else []
 
 
+@functools.lru_cache(maxsize=16)  # One long text may describe any number of fields.
 def value(text: str, tag: str) -> str | None:
     """The first of `values`, without the space around it."""
     return next((found.strip() for found in values(text, tag)), None)

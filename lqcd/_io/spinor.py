@@ -86,6 +86,8 @@ def _from_etmc(slab: np.ndarray, first_time: int, time_extent: int) -> np.ndarra
 def write_spinor(psi: SpinorField, path: Path) -> None:
     """See `SpinorField.write`."""
     lattice, columns = psi.lattice, math.prod(psi.batch)
+    if not columns:
+        raise ValueError(f"the batch {psi.batch} has no column to write")
     native = COMPLEX["double" if psi.precision == "double" else "single"]
     dtype, site_bytes = native.newbyteorder(">"), 12 * native.itemsize
     opening = scidac.file_records(lattice.extents, description(psi.batch, psi.precision, psi.parity))

@@ -74,6 +74,8 @@ def test_only_regular_files_are_replaced(U, tmp_path):
         U.write(tmp_path / "pipe")
     with pytest.raises(IsADirectoryError):
         U.write(tmp_path)
+    with pytest.raises(IsADirectoryError):
+        U.write(f"{tmp_path}/absent/")
     with pytest.raises(FileNotFoundError, match="absent/out"):
         U.write(tmp_path / "absent" / "out")
     assert [path.is_fifo() for path in tmp_path.iterdir()] == [True]

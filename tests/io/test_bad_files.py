@@ -1,6 +1,7 @@
 """A bad file gets a FileFormatError that names it and the cause."""
 
 import gzip
+import os
 import struct
 
 import file_formats as ff
@@ -79,6 +80,12 @@ def test_text_is_limited_but_unknown_records_are_not(saved):
         with pytest.raises(lqcd.FileFormatError, match="limit is 16 MB"):
             lqcd.read_gauge(saved(content))
     assert lqcd.read_gauge(saved(ff.lime([("rng", long), FORMAT, DATA]))).lattice.extents == EXTENTS
+
+
+def test_pipe_is_refused_without_waiting_for_it(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(lqcd.FileFormatError, match="pipe; save its content"):
+        lqcd.read_gauge(tmp_path / "pipe")
 
 
 @pytest.mark.parametrize("format", ff.FORMATS)

@@ -173,7 +173,7 @@ def test_arguments_must_agree_with_the_file(saved):
         lqcd.read_gauge(path, extents=EXTENTS[::-1])
     with pytest.raises(ValueError, match="format must be one of 'ildg'"):
         lqcd.read_gauge(path, format="hdf5")
-    with pytest.raises(ValueError, match="four even numbers"):
+    with pytest.raises(ValueError, match="extents must be four numbers"):
         lqcd.read_gauge(path, extents=(4, 4, 4))
     with pytest.raises(FileNotFoundError):
         lqcd.read_gauge(path.with_name("absent"))

@@ -41,6 +41,11 @@ def test_precision_and_parity_are_restored(precision, parity, lattice, tmp_path)
     assert_allclose(back.to_array(), psi.to_array(), rtol=0, atol=2e-4 if precision == "half" else 0)
 
 
+def test_empty_batch_is_refused(lattice, tmp_path):
+    with pytest.raises(ValueError, match="no column to write"):
+        lqcd.SpinorField.zeros(lattice, 0).write(tmp_path / "psi")
+
+
 def test_each_column_is_a_scidac_field(lattice, tmp_path):
     lqcd.SpinorField.from_array(lattice, COLUMNS[:2]).write(tmp_path / "psi")
     records = ff.lime_records((tmp_path / "psi").read_bytes())
