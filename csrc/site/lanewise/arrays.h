@@ -61,6 +61,14 @@ SITE_FN site_layout layout_of(const read_array_args *a)
     return at;
 }
 
+/* False only on a CPU, for an array that holds each site as a plain cplx[]. */
+SITE_FN bool needs_repacking(const read_array_args *a)
+{
+    const lqcd_int size = sizeof(cplx);
+    return could_be(!a->paired || a->single || a->strides.column != size ||
+                    a->strides.row != a->columns * size);
+}
+
 SITE_FN cplx read_number(site_layout at, const char *place)
 {
     const char *second = place + at.imaginary;
@@ -99,6 +107,12 @@ SITE_FN void write_number(site_layout at, char *place, cplx z)
 SITE_FN void read_array(const read_array_args *a, site x, real *sums)
 {
     const char *place = array_site(a, &x);
+    if (!needs_repacking(a) && a->field.precision == LQCD_DOUBLE) {
+        const cplx *numbers = (const cplx *)place;
+        for (int i = 0; i < a->field.reals / 2; i++) sums[0] += 0 * numbers[i].re + 0 * numbers[i].im;
+        store_numbers(a->field, x, x.item, numbers, a->field.reals / 2);
+        return;
+    }
     const site_layout at = layout_of(a);
     cplx z[LQCD_MAX_REALS / 2];
     UNROLLED_ON_GPU (i, at.rows)
@@ -118,6 +132,10 @@ KERNEL(read_array, TRAITS(.sums = 1, .ranged = true), OUT(field), ARRAY_MEMBERS)
 SITE_FN void write_array(const write_array_args *a, site x, real *sums)
 {
     char *place = array_site(a, &x);
+    if (!needs_repacking(a)) {
+        load_numbers((cplx *)place, a->field.reals / 2, a->field, x, x.item);
+        return;
+    }
     const site_layout at = layout_of(a);
     cplx z[LQCD_MAX_REALS / 2];
     load_numbers(z, a->field.reals / 2, a->field, x, x.item);
