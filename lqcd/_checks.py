@@ -76,3 +76,11 @@ def boundary(phases: Any) -> tuple[complex, ...]:
     if any(phase and abs(abs(phase) - 1) > 1e-7 for phase in checked):
         raise ValueError(f"each boundary phase must have modulus 1, or be 0, not {phases}")
     return checked
+
+
+def hopping_parameter(kappa: Any, mass: Any) -> float:
+    if (kappa is None) == (mass is None):
+        raise ValueError("give either kappa or mass")
+    if mass is not None and real("mass", mass) == -4:
+        raise ValueError("mass = -4 makes kappa = 1 / (2 mass + 8) infinite")
+    return real("kappa", kappa) if mass is None else 1 / (2 * float(mass) + 8)

@@ -6,10 +6,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from lqcd import _checks, _core
+from lqcd._ensembles.quark_force import dirac_force
 from lqcd._errors import SingularError
 from lqcd._fields import storage as stored
 from lqcd._fields.clover import CloverField
 from lqcd._fields.gauge import GaugeField
+from lqcd._fields.matrix import MatrixField
 from lqcd._fields.spinor import SpinorField
 from lqcd._lattice import BOTH
 from lqcd._operators import Operator
@@ -45,11 +47,7 @@ class Dirac(Operator):
         clover: CloverField | None = None,
     ) -> None:
         super().__init__(_checks.instance("U", U, GaugeField).lattice, None, epsilon is not None, U.precision)
-        if (kappa is None) == (mass is None):
-            raise ValueError("give either kappa or mass")
-        if mass is not None and _checks.real("mass", mass) == -4:
-            raise ValueError("mass = -4 makes kappa = 1 / (2 mass + 8) infinite")
-        self._U, self._kappa = U, _checks.real("kappa", kappa) if mass is None else 1 / (2 * float(mass) + 8)
+        self._U, self._kappa = U, _checks.hopping_parameter(kappa, mass)
         self._csw, self._mu = _checks.real("csw", csw), _checks.real("mu", mu)
         self._epsilon = None if epsilon is None else _checks.real("epsilon", epsilon)
         self._boundary, self._given_clover = _checks.boundary(boundary), clover
@@ -206,6 +204,13 @@ class Dirac(Operator):
             out._storage, k, term, psi._storage, 1, ONE, _storage_of(x), dagger, silent
         )
         return out
+
+    def force(self, chi: SpinorField, psi: SpinorField) -> MatrixField:
+        """The force F of the action Re chi† M psi, summed over the batch.
+
+        U -> exp(e X) U changes that action by 2 e sum tr(X F). A field of one parity is zero on the other.
+        """
+        return dirac_force(self, chi, psi)
 
     def solve(
         self,

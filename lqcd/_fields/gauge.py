@@ -227,6 +227,19 @@ class GaugeField(Field):
             )
         return links._in_format_of(self)
 
+    def _check_momenta(self, momenta: MatrixField) -> None:
+        if _checks.instance("momenta", momenta, MatrixField).batch != (4,) or momenta.lattice != self.lattice:
+            raise ValueError(f"momenta must have batch (4,) and lie on {self.lattice}, but are {momenta}")
+
+    def evolved(self, momenta: MatrixField, dt: float) -> Self:
+        """The links exp(dt P) U, for momenta P of batch (4,)."""
+        self._check_momenta(momenta)
+        links, dt = self._new_links(), _checks.real("dt", dt)
+        self._lattice._launch(
+            "evolve", 4, out=links._storage, links=self._storage, momenta=momenta._storage, dt=dt
+        )
+        return links._stored_as(self.precision, self.reconstruct)
+
     def _matrices(self) -> MatrixField:
         """All four directions as a MatrixField, in the same memory if the format allows."""
         if self.reconstruct == 18 and self.precision != "half":

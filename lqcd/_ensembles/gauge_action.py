@@ -1,0 +1,113 @@
+"""Gauge actions: sums of loops."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from lqcd import _checks
+from lqcd._ensembles.term import OwnTerm, in_double
+from lqcd._fields.gauge import GaugeField
+from lqcd._fields.matrix import MatrixField
+from lqcd._lattice import BOTH
+from lqcd._random import Random
+
+Path = tuple[int, ...]
+
+
+class GaugeAction(OwnTerm):
+    """S = beta sum_x [c0 sum_{mu<nu} (1 - P) + c1 sum_{mu != nu} (1 - R)], with c0 = 1 - 8 c1.
+
+    P and R are Re tr / 3 of the plaquette and of the 2x1 rectangle. Without c1 this is Wilson's action.
+    """
+
+    def __init__(self, beta: float, c1: float = 0) -> None:
+        self._beta, self._c1 = _checks.real("beta", beta), _checks.real("c1", c1)
+        self._plaquette, self._rectangle = self._beta * (1 - 8 * self._c1), self._beta * self._c1
+
+    @classmethod
+    def symanzik(cls, beta: float) -> "GaugeAction":
+        """The tree-level Symanzik action: c1 = -1/12."""
+        return cls(beta, -1 / 12)
+
+    @classmethod
+    def iwasaki(cls, beta: float) -> "GaugeAction":
+        """Iwasaki's action: c1 = -0.331."""
+        return cls(beta, -0.331)
+
+    @staticmethod
+    def from_loops(loops: Mapping[Path, float]) -> "GaugeAction":
+        """S = the sum over {path: coefficient} of coefficient * sum_x (1 - Re tr / 3).
+
+        A path is a closed tuple of steps +-(mu + 1), such as (1, 2, -1, -2). It may have any length.
+        """
+        return Loops(loops)
+
+    def _physics(self) -> dict[str, Any]:
+        return {"beta": self._beta, "c1": self._c1 or None}
+
+    def refresh(self, U: GaugeField, rng: Random | int) -> None:
+        """Does nothing: a gauge action has no auxiliary fields."""
+
+    def action(self, U: GaugeField) -> float:
+        """S on the links U."""
+        volume = _checks.instance("U", U, GaugeField).lattice.volume
+        rectangles = 12 * self._rectangle * (1 - U.rectangle()) if self._rectangle else 0
+        return volume * (6 * self._plaquette * (1 - U.plaquette().total) + rectangles)
+
+    def force(self, U: GaugeField) -> MatrixField:
+        """F, where U -> exp(e X) U changes S by 2 e sum tr(X F)."""
+        force = MatrixField._empty(_checks.instance("U", U, GaugeField).lattice, (4,), U.precision)
+        members = {"out": force._storage, "links": U._storage, "plaquette": self._plaquette}
+        if self._rectangle:
+            U.lattice._launch("improved_force", 4, BOTH, rectangle=self._rectangle, **members)
+        else:
+            U.lattice._launch("plaquette_force", 4, BOTH, **members)
+        return force
+
+
+def _checked_path(path: Any) -> Path:
+    if not isinstance(path, Iterable):
+        raise TypeError(f"a path is a tuple of steps, such as (1, 2, -1, -2), not {path!r}")
+    steps = tuple(_checks.integer("a step", step) for step in path)
+    if not steps or not all(1 <= abs(step) <= 4 for step in steps):
+        raise ValueError(f"a path has one or more steps out of +-1, +-2, +-3 and +-4, unlike {steps}")
+    end = tuple(steps.count(mu) - steps.count(-mu) for mu in (1, 2, 3, 4))
+    if any(end):
+        raise ValueError(f"the path {steps} is not closed: it ends at (x, y, z, t) = {end}")
+    return steps
+
+
+def _walk(U: GaugeField, steps: Sequence[int], tail: MatrixField | None, **members: Any) -> MatrixField:
+    """Runs prepend_link for each step, from the last to the first."""
+    for step in reversed(steps):
+        path = MatrixField._empty(U.lattice, (), "double")
+        members |= {"mu": abs(step) - 1, "step": 1 if step > 0 else -1, "tail": tail and tail._storage}
+        U.lattice._launch("prepend_link", out=path._storage, links=U._storage, **members)
+        tail = path
+    return path
+
+
+class Loops(GaugeAction):
+    """Loops are built a link at a time, so that they may reach further than the ghost zones."""
+
+    def __init__(self, loops: Mapping[Path, float]) -> None:
+        if not isinstance(loops, Mapping):
+            raise TypeError(f"loops must be a dict of {{path: coefficient}}, not {type(loops).__name__}")
+        self._loops = {_checked_path(path): _checks.real("a coefficient", c) for path, c in loops.items()}
+
+    def _physics(self) -> dict[str, Any]:
+        return {"loops": self._loops}
+
+    def action(self, U: GaugeField) -> float:
+        U = in_double(U)
+        return sum(
+            coefficient * (U.lattice.volume - _walk(U, path, None).trace().sum().real / 3)
+            for path, coefficient in self._loops.items()
+        )
+
+    def force(self, U: GaugeField) -> MatrixField:
+        U = in_double(U)
+        force = MatrixField._empty(U.lattice, (4,), "double")
+        force._storage.set(None)
+        for path, coefficient in self._loops.items():
+            _walk(U, path, _walk(U, path, None), force=force._storage, coefficient=coefficient)
+        return force

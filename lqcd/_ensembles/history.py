@@ -1,0 +1,77 @@
+"""What a chain remembers of its trajectories."""
+
+import dataclasses
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lqcd._fields.gauge import GaugeField
+
+
+class Record(NamedTuple):
+    """One trajectory. The lists have a number for each term."""
+
+    accepted: bool
+    delta_h: float
+    plaquette: float
+    seconds: float
+    force_norm: list[float]
+    iterations: list[int]
+    term_seconds: list[float]
+
+    def reordered(self, order: Sequence[int]) -> "Record":
+        return Record(*(value if np.isscalar(value) else [value[i] for i in order] for value in self))  # type: ignore[arg-type, index]
+
+
+@dataclasses.dataclass(frozen=True)
+class Step:
+    """A chain after trajectory number `index`, counted from 1. If that was rejected, U is the one before."""
+
+    index: int
+    U: GaugeField
+    accepted: bool
+    delta_h: float
+    plaquette: float
+
+
+class History(Mapping[str, np.ndarray]):
+    """NumPy arrays over a chain's trajectories, as `history.plaquette` or `history["plaquette"]`.
+
+    `index`, `accepted`, `delta_h`, `plaquette` and `seconds` have one number for each. `force_norm` (the root
+    mean square of |F| over links and kicks), `iterations` and `term_seconds` have a column for each of `terms`.
+    """
+
+    def __init__(self, records: Sequence[Record], terms: Sequence[str]) -> None:
+        self.terms = tuple(terms)
+        self._arrays = {"index": np.arange(1, len(records) + 1)}
+        for i, (name, kind) in enumerate(Record.__annotations__.items()):
+            columns = (len(terms),) if hasattr(kind, "__args__") else ()
+            array = np.array([record[i] for record in records], kind.__args__[0] if columns else kind)
+            self._arrays[name] = array.reshape(len(records), *columns)
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        return self._arrays[name]
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or name not in self._arrays:
+            raise AttributeError(f"a history has no {name!r}")
+        return self._arrays[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._arrays)
+
+    def __len__(self) -> int:
+        return len(self._arrays)
+
+    def __repr__(self) -> str:
+        """A table of means, to tune an integrator with."""
+        if not self.index.size:
+            return "no trajectories"
+        means = (self[name].mean(axis=0) for name in ("force_norm", "iterations", "term_seconds"))
+        lines = [
+            f"{self.index.size} trajectories of {self.seconds.mean():.3g} s, {self.accepted.mean():.0%} accepted",
+            f"{'force':>9} {'iterations':>10} {'seconds':>9}",
+            *(f"{f:9.3g} {n:10.0f} {t:9.3g}  {term}" for f, n, t, term in zip(*means, self.terms, strict=True)),
+        ]
+        return "\n".join(lines)

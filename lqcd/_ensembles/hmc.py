@@ -1,0 +1,170 @@
+"""Hybrid Monte Carlo."""
+
+import math
+import os
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lqcd import _checks
+from lqcd._ensembles.checkpoint import Chain, Checkpoint
+from lqcd._ensembles.heatbath import require_su3
+from lqcd._ensembles.history import History, Record, Step
+from lqcd._ensembles.integrators import Diverged, Effort, Integrator
+from lqcd._ensembles.term import Term, description, iterations_of, restore, state_of
+from lqcd._fields.gauge import COMPRESSIBLE, GaugeField
+from lqcd._fields.matrix import Map, MatrixField
+from lqcd._progress import Progress
+from lqcd._random import Random
+
+
+def _uniform(rng: Random) -> float:
+    """One number in (0, 1), the same on every rank."""
+    bits = np.random.SeedSequence([word % 2**64 for word in rng._draw()]).generate_state(1, np.uint64)[0]
+    return ((int(bits) >> 12) + 0.5) * 2.0**-52
+
+
+class HMC:
+    """A Markov chain from the links U, whose weight is the product of those of the integrator's terms.
+
+    Each trajectory draws momenta, refreshes the terms, integrates for the time `length`, and is accepted with
+    probability min(1, exp(-delta H)). The links are kept in double precision, and rid of the rounding that
+    takes them out of SU(3).
+
+    With a `checkpoint` folder the chain is saved after every `checkpoint_every` trajectories and at the end of
+    a run, and the links of every `keep_every`-th stay there as conf-000010.ildg and so on. If the folder
+    already holds a chain, that is carried on in place of U and `seed`, provided it has the same terms.
+    """
+
+    def __init__(
+        self,
+        U: GaugeField,
+        integrator: Integrator,
+        *,
+        length: float = 1.0,
+        seed: int = 0,
+        checkpoint: str | os.PathLike[str] | None = None,
+        checkpoint_every: int = 1,
+        keep_every: int | None = None,
+    ) -> None:
+        self._lattice = require_su3(U, "HMC").lattice
+        self._integrator = _checks.instance("integrator", integrator, Integrator)
+        self._length, self._terms = _checks.positive("length", length), integrator.terms
+        self._checkpoint_every = _checks.integer("checkpoint_every", checkpoint_every, 1)
+        self._keep_every = None if keep_every is None else _checks.integer("keep_every", keep_every, 1)
+        if keep_every and checkpoint is None:
+            raise ValueError("keep_every needs a checkpoint folder to keep the links in")
+        U = U._stored_as("double", 18)
+        U = U if U._defect() <= COMPRESSIBLE["double"] else U.reunitarized()
+        # A chain starts its terms afresh, so that it does not depend on what they were used for before.
+        self._chain = Chain(0, U, Random(seed).state, [None] * len(self._terms))
+        self._records: list[Record] = []
+        self._names = [description(term) for term in self._terms]
+        self._checkpoint = None
+        if checkpoint is not None:
+            self._checkpoint = Checkpoint(Path(checkpoint).absolute(), self._lattice, self._names)
+            self._chain, self._records = self._checkpoint.load() or (self._chain, [])
+            if not self._chain.count:
+                self._checkpoint.save(self._chain, [])
+            elif self._chain.random[1] != seed:
+                warnings.warn(
+                    f"{checkpoint} holds a chain of seed {self._chain.random[1]}, which is carried on; "
+                    f"one of seed {seed} needs another folder",
+                    stacklevel=2,
+                )
+        self._saved = self._chain.count
+
+    @property
+    def U(self) -> GaugeField:
+        """The links after the last trajectory."""
+        return self._chain.U
+
+    @property
+    def history(self) -> History:
+        """The numbers of all trajectories so far, those before a restart included."""
+        return History(self._records[: self._chain.count], self._names)
+
+    def __repr__(self) -> str:
+        return f"<HMC: {self._chain.count} trajectories on {self._lattice}>"
+
+    def _for_each_term(self, call: Callable[[Term], Any], efforts: dict[int, Effort]) -> list[Any]:
+        results = []
+        for term in self._terms:
+            start = time.perf_counter()
+            results.append(call(term))
+            efforts[id(term)].seconds += time.perf_counter() - start
+        return results
+
+    def _propose(self, U: GaugeField, rng: Random, efforts: dict[int, Effort]) -> tuple[GaugeField, float]:
+        """The links at the end of a trajectory, and delta H."""
+        momenta = MatrixField.momenta(self._lattice, rng)
+        self._for_each_term(lambda term: term.refresh(U, rng), efforts)
+        before = [momenta.norm2(), *self._for_each_term(lambda term: float(term.action(U)), efforts)]
+        try:
+            end, momenta = self._integrator._integrate(U, momenta, self._length, efforts)
+        except Diverged:
+            return U, math.nan
+        end = GaugeField._of(end._matrices()._mapped(Map.REUNITARIZE))
+        if not end._defect() < COMPRESSIBLE["single"]:
+            return U, math.nan
+        after = [momenta.norm2(), *self._for_each_term(lambda term: float(term.action(end)), efforts)]
+        return end, sum(new - old for new, old in zip(after, before, strict=True))
+
+    def _advance(self, tested: bool) -> None:
+        """One trajectory. Nothing of it counts until the last line, so an exception leaves the chain whole."""
+        start, chain = time.perf_counter(), self._chain
+        rng, efforts = Random.from_state(chain.random), {id(term): Effort() for term in self._terms}
+        for term, state in zip(self._terms, chain.terms, strict=True):
+            restore(term, state)
+        earlier = [iterations_of(term) for term in self._terms]
+        proposal, delta_h = self._propose(chain.U, rng, efforts)
+        threshold = -math.log(_uniform(rng))
+        accepted = math.isfinite(delta_h) and (delta_h < threshold or not tested)
+        if not math.isfinite(delta_h):
+            message = f"delta H is {delta_h} in trajectory {chain.count + 1}, which is rejected; try more steps"
+            warnings.warn(message, RuntimeWarning, stacklevel=3)
+        U, links = proposal if accepted else chain.U, 4 * self._lattice.volume
+        record = Record(
+            accepted,
+            delta_h,
+            U.plaquette().total,
+            time.perf_counter() - start,
+            [math.sqrt(effort.squared_norms / (links * max(effort.forces, 1))) for effort in efforts.values()],
+            [int(iterations_of(term) - count) for term, count in zip(self._terms, earlier, strict=True)],
+            [effort.seconds for effort in efforts.values()],
+        )
+        self._records[chain.count :] = [record]
+        self._chain = Chain(chain.count + 1, U, rng.state, [state_of(term) for term in self._terms])
+
+    def _save_if_due(self, last: int) -> None:
+        count = self._chain.count
+        keep = self._keep_every is not None and count % self._keep_every == 0
+        due = keep or count % self._checkpoint_every == 0 or count == last
+        if self._checkpoint and due and count > self._saved:
+            self._checkpoint.save(self._chain, self._records, keep)
+            self._saved = count
+
+    def _steps(self, n: int, thermalize: int, progress: bool) -> Iterator[Step]:
+        self._save_if_due(n)  # in case the last attempt was interrupted
+        with Progress(self._lattice, progress, "HMC", n - self._chain.count, "trajectory") as bar:
+            while self._chain.count < n:
+                with self._lattice._deferring_interrupts():
+                    self._advance(tested=self._chain.count >= thermalize)
+                    self._save_if_due(n)
+                count, U = self._chain.count, self._chain.U
+                accepted, delta_h, plaquette, *_ = self._records[count - 1]
+                bar.advance(plaquette=f"{plaquette:.5f}", delta_h=f"{delta_h:+.2g}")
+                yield Step(count, U, accepted, delta_h, plaquette)
+
+    def run(self, n: int, *, thermalize: int = 0, progress: bool = True) -> Iterator[Step]:
+        """Yields a step after each trajectory, until the chain has `n` of them.
+
+        A step has `index`, `U`, `accepted`, `delta_h` and `plaquette`. The chain's first `thermalize`
+        trajectories skip the accept test. One whose delta H is not finite is rejected with a warning. After
+        an exception, such as a failed solve or Ctrl-C, the chain is as it was before that trajectory.
+        """
+        return self._steps(_checks.integer("n", n, 0), _checks.integer("thermalize", thermalize, 0), progress)

@@ -1,0 +1,75 @@
+"""Action terms on stout-smeared links."""
+
+from typing import Any
+
+from lqcd import _checks
+from lqcd._ensembles.term import (
+    OwnTerm,
+    Term,
+    force_of,
+    in_double,
+    iterations_of,
+    require_term,
+    restore,
+    state_of,
+)
+from lqcd._fields.gauge import GaugeField
+from lqcd._fields.matrix import MatrixField
+from lqcd._random import Random, as_random
+
+
+def _force_before_step(force: MatrixField, U: GaugeField, rho: float) -> MatrixField:
+    """The force on U, from that on U.stout(rho)."""
+    own, motion, total = (MatrixField._empty(U.lattice, (4,), "double") for _ in range(3))
+    shared = {"links": U._storage, "motion": motion._storage, "rho": rho}
+    U.lattice._launch("stout_own_force", 4, out=own._storage, force=force._storage, **shared)
+    U.lattice._launch("stout_staple_force", 4, out=total._storage, earlier=own._storage, **shared)
+    return total
+
+
+class Stout(OwnTerm):
+    """Any `term`, on the links U.stout(rho, steps)."""
+
+    def __init__(self, term: Term, rho: float, steps: int = 1) -> None:
+        self._term, self._rho = require_term(term), _checks.real("rho", rho)
+        self._steps = _checks.integer("steps", steps, 0)
+        self._levels: list[GaugeField] = []
+
+    @property
+    def iterations(self) -> int:
+        """The solver iterations of the term inside, so far."""
+        return iterations_of(self._term)
+
+    def _physics(self) -> dict[str, Any]:
+        return {"term": self._term, "rho": self._rho, "steps": self._steps}
+
+    def _state(self) -> Any:
+        return state_of(self._term)
+
+    def _restore(self, state: Any) -> None:
+        restore(self._term, state)
+
+    def _smeared(self, U: GaugeField) -> list[GaugeField]:
+        """U and the links after each step. The last U's are kept, as its action follows its force."""
+        if not self._levels or self._levels[0] is not U:
+            self._levels, levels = [], [in_double(U)]
+            for _ in range(self._steps):
+                levels.append(levels[-1].stout(self._rho, progress=False))
+            self._levels = levels
+        return self._levels
+
+    def refresh(self, U: GaugeField, rng: Random | int) -> None:
+        """Refreshes the term on the smeared links."""
+        self._term.refresh(self._smeared(U)[-1], as_random(rng))
+
+    def action(self, U: GaugeField) -> float:
+        """The term's action on the smeared links."""
+        return self._term.action(self._smeared(U)[-1])
+
+    def force(self, U: GaugeField) -> MatrixField:
+        """The force on U, by the chain rule through each step."""
+        *earlier, smeared = self._smeared(U)
+        force = force_of(self._term, smeared)
+        for links in reversed(earlier):
+            force = _force_before_step(force, links, self._rho)
+        return force

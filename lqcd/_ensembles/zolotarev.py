@@ -1,0 +1,66 @@
+"""Zolotarev's best rational approximation to 1 / sqrt(y)."""
+
+import functools
+import itertools
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+SMALLEST_ERROR = 1e-14  # what rounding allows
+
+
+def _residues(zeros: Floats, poles: Floats) -> Floats:
+    """The r_k in prod (y + zero) / (y + pole) = 1 + sum r_k / (y + pole_k)."""
+    gaps = poles - poles[:, None] + np.eye(poles.size)
+    return np.prod((zeros - poles[:, None]) / gaps, axis=1)
+
+
+class Rational(NamedTuple):
+    """R(y) = scale prod (y + zeros) / (y + poles), with |sqrt(y) R(y) - 1| <= error in its range."""
+
+    scale: float
+    zeros: Floats
+    poles: Floats
+    error: float
+
+    @property
+    def weights(self) -> Floats:
+        """R(y) = scale + sum weights / (y + poles). They are positive."""
+        return self.scale * _residues(self.zeros, self.poles)
+
+    @property
+    def root_weights(self) -> Floats:
+        """The w_k for which C(h) = 1 + sum i w_k / (h + i sqrt(zero_k)) has |C(h)|² = scale / R(h²)."""
+        return _residues(np.sqrt(self.poles), np.sqrt(self.zeros))
+
+
+def _of_degree(low: float, high: float, degree: int) -> Rational:
+    """The zeros, the poles and the extrema of the error follow from Jacobi's elliptic functions."""
+    from scipy.special import ellipj, ellipkm1
+
+    ratio, order = low / high, 2 * degree + 1
+    # Only the first half of the quarter period is well conditioned; the second follows by y -> ratio / y.
+    sn, cn, dn, _ = ellipj(np.arange(degree + 1) * ellipkm1(ratio) / order, 1 - ratio)
+    upper = (cn[1:] / sn[1:]) ** 2
+    roots = high * np.concatenate([upper, ratio / upper[::-1]])
+    zeros, poles = roots[0::2], roots[1::2]
+    extrema = high * dn[:, None] ** 2
+    values = np.sqrt(extrema[:, 0]) * np.prod((extrema + zeros) / (extrema + poles), axis=1)
+    lowest, highest = float(values.min()), float(values.max())
+    return Rational(2 / (highest + lowest), zeros, poles, (highest - lowest) / (highest + lowest))
+
+
+@functools.lru_cache(maxsize=64)
+def inverse_root(low: float, high: float, error: float) -> Rational:
+    """The approximation with the fewest poles that has this relative error for low <= y <= high."""
+    error = max(error, SMALLEST_ERROR)
+    # Each pole gains this factor or more, which bounds the search where rounding hides the true error.
+    gain = math.exp(-2 * math.pi**2 / math.log(16 * high / low))
+    for degree in itertools.count(1):
+        rational = _of_degree(low, high, degree)
+        if min(rational.error, 4 * gain ** (degree + 0.5)) <= error:
+            break
+    return rational
