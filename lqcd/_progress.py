@@ -1,6 +1,8 @@
 """Progress bars for long work."""
 
+import sys
 import time
+import warnings
 from typing import Any, Self
 
 from lqcd._lattice import Lattice
@@ -25,9 +27,11 @@ class Progress:
             self._bar.set_postfix(shown, refresh=False)
             self._bar.update(amount)
         elif self._wanted and time.monotonic() - self._start > PATIENCE:
-            from tqdm.auto import tqdm
+            with warnings.catch_warnings(action="ignore"):  # without ipywidgets, a notebook's bar is text
+                from tqdm.auto import tqdm
 
-            self._bar = tqdm(initial=self._done, disable=None, leave=False, **self._options)  # type: ignore[call-overload]
+            hidden = False if "ipykernel" in sys.modules else None  # None: unless it goes to a terminal
+            self._bar = tqdm(initial=self._done, disable=hidden, leave=False, **self._options)  # type: ignore[call-overload]
 
     def __enter__(self) -> Self:
         return self

@@ -9,11 +9,12 @@ except ModuleNotFoundError as error:
     ) from error
 
 from lqcd.analysis._flows import plot_flow, t0, w0
-from lqcd.analysis._masses import plot_effective_mass
+from lqcd.analysis._masses import mass, plot_effective_mass
 from lqcd.analysis._samples import correlator, observable
 
 __all__ = [
     "correlator",
+    "mass",
     "observable",
     "plot_effective_mass",
     "plot_flow",

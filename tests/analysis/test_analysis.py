@@ -44,6 +44,8 @@ def test_a_correlator_gives_its_mass():
     samples = cosh_samples()
     correlator = analysis.correlator(list(samples + 1e-3j))
     assert [correlator[t].value for t in range(16)] == pytest.approx(samples.mean(axis=0))
+    mass = analysis.mass(correlator, (1, 5))
+    assert abs(mass.value - 0.4) < 3 * mass.dvalue < 1e-3
     ax = analysis.plot_effective_mass(correlator, plateau=(1, 5), label="pion")
     times, masses = ax.lines[0].get_data()
     assert list(times) == [t + 0.5 for t in range(8)]

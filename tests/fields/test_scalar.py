@@ -1,3 +1,5 @@
+import pickle
+
 import formulas
 import numpy as np
 import pytest
@@ -71,6 +73,7 @@ def test_plane_waves(lattice):
         ScalarField.plane_wave(lattice, 1)
 
 
-def test_repr():
+def test_pickle_and_repr():
     field = ScalarField.from_array(lqcd.Lattice((4, 2, 2, 2), device="cpu"), noise(3, 2, 2, 2, 4))
+    assert_close(pickle.loads(pickle.dumps(field)), field, 0)
     assert repr(field) == "<ScalarField: 4x2x2x2 on cpu, double, batch (3,)>"

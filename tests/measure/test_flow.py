@@ -1,4 +1,6 @@
+import gc
 import json
+import weakref
 
 import formulas
 import numpy as np
@@ -91,3 +93,14 @@ def test_bad_options_are_refused(U, options):
 def test_links_far_from_su3_stop_the_flow_promptly(U):
     with pytest.raises(lqcd.ConvergenceError, match="in SU"):
         lqcd.flow(lqcd.GaugeField.from_matrices(1e100 * U[:]), 1.0)
+
+
+def test_results_are_freed_without_the_garbage_collector(U):
+    gc.disable()
+    try:
+        fields = [lqcd.flow(U, 0.02).U, U.hyp(), U.ape(0.5), *U.fix_gauge("coulomb", tol=1e-2)]
+        references = list(map(weakref.ref, fields))
+        del fields
+        assert not any(reference() for reference in references)
+    finally:
+        gc.enable()
