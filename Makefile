@@ -4,18 +4,38 @@ BIN := .venv/bin
 C_FILES := $(shell find csrc cuda -name '*.[ch]' -o -name '*.cuh')
 GPU_EXTRA := $(if $(shell command -v nvidia-smi),[cuda])
 INSTALL := $(BIN)/pip install --quiet --no-build-isolation --editable
+PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -ra -n auto --maxprocesses 4 --dist worksteal
 
-.PHONY: demo test lint kernels clean
+.PHONY: demo test lint kernels sanitize wheel clean
 
 demo: .venv/built
 	$(BIN)/lqcd pion
 
 test: .venv/built .venv/with-test
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -ra -n auto --maxprocesses 4 --dist worksteal $(ARGS)
+	$(PYTEST) $(ARGS)
 
 # Compiles every kernel for two generations of GPU, which needs none.
 kernels: .venv/built .venv/with-cuda
 	$(BIN)/python tools/compile_kernels.py 80 90
+
+# Runs the tests that lean hardest on the extension under AddressSanitizer and UBSan. This build also shows
+# that Clang has no warnings, and that OpenMP is optional. Python itself leaks at exit, so test_memory.py
+# looks for leaks instead.
+SANITIZED_TESTS := tests/fields/test_foreign.py tests/solvers/test_any_operator.py
+sanitize: .venv/with-test
+	CC="$(filter ccache,$(CC)) clang" CFLAGS="-O0 -gline-tables-only -Werror -fno-openmp -fsanitize=address,undefined -fno-sanitize-recover=all" \
+		$(BIN)/python setup.py --quiet build --build-base build/sanitized --build-lib build/sanitized/lib
+	LD_PRELOAD=$$(clang -print-file-name=libclang_rt.asan-$$(uname -m).so) PYTHONPATH=build/sanitized/lib \
+		ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 PYTHONMALLOC=malloc LQCD_DEVICE=cpu \
+		$(PYTEST) --capture=sys $(SANITIZED_TESTS)
+
+# Builds the sdist and a wheel from it, and runs the wheel in an environment of its own.
+wheel: .venv/with-lint
+	rm -rf dist build/wheel
+	$(BIN)/python -m build --quiet
+	$(PYTHON) -m venv build/wheel
+	build/wheel/bin/pip install --quiet --no-compile dist/*.whl
+	cd build/wheel && bin/lqcd pion && bin/lqcd validate
 
 .venv/ready:
 	$(PYTHON) -m venv .venv

@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 
 from lqcd import _checks
+from lqcd._ensembles.integrators import Integrator, Leapfrog
+from lqcd._ensembles.term import Term, check_force, require_term
 from lqcd._fields.base import Field
 from lqcd._fields.gauge import GaugeField
 from lqcd._fields.matrix import MatrixField
@@ -16,7 +18,7 @@ from lqcd._fields.spinor import SpinorField
 from lqcd._operators import Operator
 from lqcd._random import Random, as_random
 
-__all__ = ["assert_adjoint", "assert_close", "assert_gauge_covariant", "assert_linear"]
+__all__ = ["assert_adjoint", "assert_close", "assert_force", "assert_gauge_covariant", "assert_gauge_invariant", "assert_linear", "assert_reversible"]
 
 _TOLERANCES = {"double": 1e-13, "single": 2e-6, "half": 5e-4}
 
@@ -81,7 +83,7 @@ def assert_adjoint(op: Operator, rng: Random | int = 0, rtol: float | None = Non
 
 def _gauge_transformation(U: GaugeField, rng: Random) -> tuple[GaugeField, MatrixField]:
     g = GaugeField.random(_checks.instance("U", U, GaugeField).lattice, rng, precision=U.precision)[0]
-    return GaugeField.from_matrices(MatrixField.stack(g @ U[mu] @ g.shift(mu).H for mu in range(4))), g
+    return U.transformed(g), g
 
 
 def assert_gauge_covariant(
@@ -98,3 +100,42 @@ def assert_gauge_covariant(
     psi = _noise(op, rng, op.parity).convert(precision=U.precision)
     difference = _distance(operator_on(transformed) @ (g @ psi), g @ (op @ psi))
     _require("the operator is not gauge covariant", difference, _tolerance(psi) if rtol is None else rtol)
+
+
+def assert_force(term: Term, U: GaugeField, rng: Random | int = 0, rtol: float = 1e-6) -> None:
+    """The term's force is the derivative of its action, as `check_force` measures it."""
+    __tracebackhide__ = True
+    _require("the force is not the action's derivative", check_force(term, U, rng), rtol)
+
+
+def assert_gauge_invariant(term: Term, U: GaugeField, rng: Random | int = 0, rtol: float = 1e-9) -> None:
+    """The action is the same on U and on a random gauge transform of it.
+
+    The term is refreshed on each with the same random numbers, since its auxiliary fields must follow the links.
+    """
+    __tracebackhide__ = True
+    rng, actions = as_random(rng), []
+    for links in (_gauge_transformation(U, rng)[0], U):
+        require_term(term).refresh(links, Random.from_state(rng.state))
+        actions.append(term.action(links))
+    _require("the action is not gauge invariant", _distance(*actions), rtol)
+
+
+def _irreversibility(integrator: Integrator, U: GaugeField, rng: Random, length: float = 0.5) -> float:
+    momenta = MatrixField.momenta(U.lattice, rng, precision=U.precision)
+    for term in integrator.terms:
+        term.refresh(U, rng)
+    there, arriving = integrator.integrate(U, momenta, length)
+    back, returning = integrator.integrate(there, -arriving, length)
+    return float(np.max([_distance(back, U), _distance(-returning, momenta)]))
+
+
+def assert_reversible(term: Term | Integrator, U: GaugeField, rng: Random | int = 0, rtol: float = 1e-8) -> None:
+    """Links and momenta come back from a trajectory of length 0.5 when the momenta are reversed.
+
+    A term takes four leapfrog steps. An integrator takes its own.
+    """
+    __tracebackhide__ = True
+    integrator = term if isinstance(term, Integrator) else Leapfrog([term], steps=4)
+    difference = _irreversibility(integrator, _checks.instance("U", U, GaugeField), as_random(rng))
+    _require("the trajectory is not reversible", difference, rtol)

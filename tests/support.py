@@ -122,6 +122,10 @@ def require(found, what):
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
 
 
+def require_mpi():
+    require(shutil.which("mpiexec"), "mpiexec, from Open MPI")
+
+
 def run_python(*arguments, ranks=None, timeout=240, **environment):
     """Runs Python in a new process, or under mpiexec, and returns what it printed."""
     command = [sys.executable, *map(str, arguments)]
@@ -129,7 +133,7 @@ def run_python(*arguments, ranks=None, timeout=240, **environment):
     package = Path(lqcd.__file__).parent.parent
     environment["PYTHONPATH"] = os.pathsep.join([str(package), str(root), os.environ.get("PYTHONPATH", "")])
     if ranks:
-        require(shutil.which("mpiexec"), "mpiexec, from Open MPI")
+        require_mpi()
         command = ["mpiexec", "--oversubscribe", "--bind-to", "none", "-n", str(ranks), *command]
         environment |= {
             "OMPI_ALLOW_RUN_AS_ROOT": "1",

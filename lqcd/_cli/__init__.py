@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 
 import lqcd
-from lqcd._cli import bench, check, convert, info, pion
+from lqcd._cli import bench, check, convert, info, pion, validate
 from lqcd._cli.gauge_files import explain
 from lqcd._cli.ranks import say
 
@@ -15,6 +15,7 @@ COMMANDS = {
     "convert": convert,
     "info": info,
     "bench": bench,
+    "validate": validate,
 }
 
 

@@ -1,0 +1,96 @@
+"""Ensembles whose plaquettes are known from other programs."""
+
+import dataclasses
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+import lqcd
+from lqcd import Doublet, GaugeAction, GaugeField, TwoFlavors
+from lqcd._progress import Progress
+from lqcd._validation.check import Check, Setting
+
+BINS = 25
+OBSERVABLES: dict[str, Callable[[GaugeField], float]] = {
+    "plaquette": lambda U: U.plaquette().total,
+    "rectangle": GaugeField.rectangle,
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class Ensemble:
+    """A chain from unit links: by HMC if it has quarks, and else by the heatbath."""
+
+    glue: Callable[[float], GaugeAction]
+    beta: float
+    quarks: Callable[[], list[Any]] | None
+    known: dict[str, tuple[float, float]]  # values and their errors
+    source: str = "an independent HMC"
+    extents: tuple[int, ...] = (4, 4, 4, 4)
+    steps: int = 8
+    thermalization: int = 200
+    length: int = 6000
+
+    def integrator(self) -> lqcd.OMF2:
+        inner = lqcd.OMF4([self.glue(self.beta)], steps=1)
+        return lqcd.OMF2(self.quarks() if self.quarks else [], steps=self.steps, inner=inner)
+
+    def _chain(self, lattice: lqcd.Lattice) -> Iterator[GaugeField]:
+        U, rng, total = GaugeField.unit(lattice), lqcd.Random(1), self.thermalization + self.length
+        if self.quarks:
+            yield from (step.U for step in lqcd.HMC(U, self.integrator()).run(total, thermalize=20))
+            return
+        with Progress(lattice, True, "heatbath", total, "sweep") as bar:
+            for _ in range(total):
+                yield (U := lqcd.heatbath(U, self.beta, rng, progress=False))
+                bar.advance()
+
+    def checks(self, setting: Setting) -> Iterator[Check]:
+        """Each mean must be within three combined standard errors, our own coming from bins."""
+        chain = self._chain(setting.lattice(self.extents))
+        samples = np.array([[OBSERVABLES[name](U) for name in self.known] for U in chain])
+        bins = samples[self.thermalization :].reshape(BINS, -1, len(self.known)).mean(axis=1)
+        for means, (name, (expected, known_error)) in zip(bins.T, self.known.items(), strict=True):
+            error = means.std(ddof=1) / math.sqrt(BINS)
+            yield Check(name, means.mean(), expected, 3 * math.hypot(error, known_error), self.source)
+
+
+def _twisted(kappa: float, **times_two_kappa: float) -> dict[str, Any]:
+    """Keywords from twists that are given as tmLQCD takes them."""
+    return {"kappa": kappa} | {name: value / (2 * kappa) for name, value in times_two_kappa.items()}
+
+
+_LARGE: dict[str, Any] = {"source": "the literature", "extents": (16, 16, 16, 16), "length": 500}
+
+ENSEMBLES = {
+    "ensemble A": Ensemble(
+        GaugeAction, 6.0, lambda: [TwoFlavors(**_twisted(0.177, mu=0.177))], {"plaquette": (0.62460, 2e-5)}, steps=6
+    ),
+    "ensemble B": Ensemble(
+        GaugeAction.symanzik,
+        3.3,
+        lambda: [TwoFlavors(**_twisted(0.17, mu=0.01)), Doublet(**_twisted(0.17, mu=0.1105, epsilon=0.0935))],
+        {"plaquette": (0.53343, 9e-5), "rectangle": (0.30393, 12e-5)},
+    ),
+    "ensemble C": Ensemble(
+        GaugeAction.iwasaki,
+        1.95,
+        lambda: [TwoFlavors(**_twisted(0.16326, mu=0.002740961)) for _ in range(2)],
+        {"plaquette": (0.59533, 3e-5)},
+    ),
+    "ensemble D": Ensemble(GaugeAction, 5.6, lambda: [TwoFlavors(kappa=0.138, csw=1.76)], {"plaquette": (0.59045, 4e-5)}),
+    "ensemble E": Ensemble(
+        GaugeAction, 5.6, lambda: [TwoFlavors(**_twisted(0.138, mu=0.01), csw=1.0)], {"plaquette": (0.57382, 5e-5)}
+    ),
+    "quenched 6.0": Ensemble(GaugeAction, 6.0, None, {"plaquette": (0.593678, 24e-6)}, **_LARGE),
+    "quenched 6.2": Ensemble(GaugeAction, 6.2, None, {"plaquette": (0.613647, 8e-6)}, **_LARGE),
+    "Wilson 5.6": Ensemble(
+        GaugeAction,
+        5.6,
+        lambda: [TwoFlavors(kappa=0.156)],
+        {"plaquette": (0.56991, 2e-5)},
+        **_LARGE | {"extents": (12, 12, 12, 24), "steps": 16, "length": 1000},
+    ),
+}
