@@ -27,6 +27,7 @@ from lqcd._measure.correlators import meson, nucleon, pion
 from lqcd._measure.flow import Flow, flow
 from lqcd._measure.quark_smearing import smear
 from lqcd._measure.sources import noise_source, point_source, wall_source
+from lqcd._multigrid.multigrid import Multigrid
 from lqcd._operators import Operator
 from lqcd._profile import profile
 from lqcd._random import Random
@@ -60,6 +61,7 @@ __all__ = [
     "GaugeField",
     "Lattice",
     "MatrixField",
+    "Multigrid",
     "Operator",
     "Random",
     "ScalarField",

@@ -80,6 +80,49 @@ class Dirac:
     def whole(self) -> Operator: ...
     def schur(self, symmetric: bool, /) -> Operator: ...
 
+class Level:
+    """A coarse level of multigrid. Fields and matrices are the tuples of lqcd/_multigrid/storage.py."""
+
+    solves: int
+    iterations: int
+    seconds: float
+    def __init__(
+        self,
+        lattice: Lattice,
+        hops: tuple[Any, ...],
+        inverses: tuple[Any, ...],
+        local: tuple[Any, ...],
+        direct: tuple[Any, ...] | None,
+        hop_factor: float,
+        tolerance: float,
+        max_iterations: int,
+        descent: tuple[Any, ...] | None,
+        /,
+    ) -> None: ...
+    def schur(self, out: tuple[Any, ...], source: tuple[Any, ...], /) -> None: ...
+    def solve(self, x: tuple[Any, ...], b: tuple[Any, ...], /) -> None: ...
+
+def cycle(
+    dirac: Dirac, smoother: Dirac, smoother_precision: int, descent: tuple[Any, ...], /
+) -> Operator: ...
+def row_tile(lattice: Lattice, rows: int, chiral: bool, /) -> int: ...
+def coarse_multiply(
+    lattice: Lattice, out: tuple[Any, ...], matrices: tuple[Any, ...], source: tuple[Any, ...], /
+) -> None: ...
+def coarse_add(lattice: Lattice, out: tuple[Any, ...], factor: float, source: tuple[Any, ...], /) -> None: ...
+def coarse_pack(
+    lattice: Lattice, matrices: tuple[Any, ...], term: int, source: tuple[Any, ...], adjoint: bool, /
+) -> None: ...
+def regroup(
+    lattice: Lattice,
+    blocks: tuple[Any, ...],
+    blocking: tuple[Any, ...],
+    finer: Field | tuple[Any, ...],
+    chiralities: int,
+    /,
+) -> None:
+    """Fills the blocks if `chiralities` is 0, and else the finer field."""
+
 def launch(
     lattice: Lattice,
     kernel: str,

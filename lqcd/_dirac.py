@@ -227,9 +227,10 @@ class Dirac(Operator):
         """Solves M x = b for every column of the batch, with even-odd preconditioning.
 
         The true |b - M x| / |b| of each column is at most `rtol`, by default 1e-10 in double and 1e-5 in
-        single; otherwise this raises ConvergenceError. `method` is "cg", "bicgstab" or "gcr", and `sloppy`
-        the precision of the inner iterations, or None. "auto" picks the fastest for the action and the
-        device. A solve that stalls goes on in a higher precision and, if `method` is "auto", by CG.
+        single; otherwise this raises ConvergenceError. `method` is "cg", "bicgstab", "gcr" or a Multigrid,
+        and `sloppy` the precision of the inner iterations, or None. "auto" picks the fastest for the action
+        and the device. A solve that stalls goes on in a higher precision and, if `method` is "auto" or a
+        Multigrid, by CG.
 
         `deflation` takes low modes out of the solve. It is what `solvers.eigsh(S.H @ S, k)` returns, with
         `S = D.schur()`.

@@ -1,13 +1,6 @@
 /* _core.Dirac: the Dirac kernel on given fields. */
 #include "python/module.h"
 
-typedef struct {
-    PyObject_HEAD
-    lqcd_dirac dirac;
-    LatticeObject *lattice;
-    PyObject *arguments; /* holds the fields */
-} DiracObject;
-
 static PyObject *dirac_new(PyTypeObject *type, PyObject *args, PyObject *keywords)
 {
     FieldObject *links;

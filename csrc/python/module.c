@@ -41,9 +41,15 @@ static struct PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "lqcd._
 
 PyMODINIT_FUNC PyInit__core(void)
 {
-    PyTypeObject *types[] = {&Lattice_Type, &Field_Type, &Buffer_Type, &Dirac_Type, &Operator_Type, NULL};
-    PyMethodDef *functions[] = {lqcd_device_functions, lqcd_launch_functions, lqcd_dlpack_functions,
-                                lqcd_solve_functions,  lqcd_source_functions, NULL};
+    PyTypeObject *types[] = {&Lattice_Type,  &Field_Type, &Buffer_Type, &Dirac_Type,
+                             &Operator_Type, &Level_Type, NULL};
+    PyMethodDef *functions[] = {lqcd_device_functions,
+                                lqcd_launch_functions,
+                                lqcd_dlpack_functions,
+                                lqcd_solve_functions,
+                                lqcd_source_functions,
+                                lqcd_multigrid_functions,
+                                NULL};
     if (PyArray_ImportNumPyAPI() < 0) return NULL;
     PyObject *module = PyModule_Create(&definition);
     if (!module) return NULL;

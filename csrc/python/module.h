@@ -37,9 +37,16 @@ typedef struct {
     LatticeObject *lattice;
 } OperatorObject;
 
-extern PyTypeObject Lattice_Type, Field_Type, Buffer_Type, Dirac_Type, Operator_Type;
+typedef struct {
+    PyObject_HEAD
+    lqcd_dirac dirac;
+    LatticeObject *lattice;
+    PyObject *arguments; /* holds the fields */
+} DiracObject;
+
+extern PyTypeObject Lattice_Type, Field_Type, Buffer_Type, Dirac_Type, Operator_Type, Level_Type;
 extern PyMethodDef lqcd_device_functions[], lqcd_launch_functions[], lqcd_dlpack_functions[],
-    lqcd_solve_functions[], lqcd_source_functions[];
+    lqcd_solve_functions[], lqcd_source_functions[], lqcd_multigrid_functions[];
 extern const lqcd_services lqcd_python_services;
 
 /* Sets the exception that stands for a failed status, and returns NULL. */

@@ -36,7 +36,8 @@ class Basis:
             count=len(self),
             flavours=self.flavours,
         )
-        return (lattice._sum(sums) @ [1, 1j, 0]).reshape(source.items // self.flavours, len(self))
+        overlaps = lattice._sum(sums) @ np.array([1, 1j, 0])
+        return overlaps.reshape(source.items // self.flavours, len(self))
 
     def add_to(self, psi: SpinorField, weights: NDArray[Any]) -> SpinorField:
         """psi += V weights, with weights as (column of psi, column of V)."""

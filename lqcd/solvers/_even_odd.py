@@ -1,5 +1,6 @@
 """Solving M x = b through the even-odd operator."""
 
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,6 +18,16 @@ if TYPE_CHECKING:
 
 ONE, LOCAL, INVERSE = 1, 2, 3  # the Dirac kernel's P and Q: 1, A and A^-1
 MARGIN = 0.95  # the even-odd residual is A^-1 times the true one
+
+MULTIGRID_PATIENCE = 60
+
+
+class Preconditioning:
+    """A `method` that preconditions GCR on the even-odd operator: the base of Multigrid."""
+
+    def _solving(self, D: "Dirac", progress: bool) -> AbstractContextManager[dict[str, Any]]:
+        """The options of Run.iterate, for one solve."""
+        raise NotImplementedError
 
 
 def _true_residuals(D: "Dirac", x: SpinorField, b: SpinorField, flavours: int) -> Floats:
@@ -68,9 +79,19 @@ def solve_dirac(
     progress: bool,
 ) -> Solution:
     run = Run(D, b, rtol, sloppy, maxiter, progress)
+    solver = run if deflation is None else Deflation(run, D.schur(), deflation, True)
+    if isinstance(method, Preconditioning):
+        # A correction is up to 1 / mass times its residual, which is more than 16 bits can bear.
+        first = Attempt(
+            "gcr", run.b.precision if sloppy in (None, "double") else "single", MULTIGRID_PATIENCE
+        )
+        with method._solving(D, progress) as options:
+            return run.in_parts(
+                guess,
+                lambda *part: _solve_columns(run, solver, D, [first, *run.attempts("cg")], *part, **options),
+            )
     methods = [_checks.one_of("method", method, ("auto", "cg", "bicgstab", "gcr"))]
     if method == "auto":  # a twist spreads the spectrum along the imaginary axis, where BiCGStab fails
         methods = ["cg"] if D._twist or deflation is not None else ["bicgstab", "cg"]
     compile_ahead(run, D, methods[0])
-    solver = run if deflation is None else Deflation(run, D.schur(), deflation, True)
     return run.in_parts(guess, lambda *part: _solve_columns(run, solver, D, run.attempts(*methods), *part))

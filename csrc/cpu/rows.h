@@ -1,0 +1,43 @@
+/* Rows on the CPU: one in each lane. See backend/rows.h. */
+#pragma once
+
+#define OVERLAPPED_LOADS _Pragma("GCC unroll 1")
+
+/* The first row that an index works on, counted through all sites, and its share of that row. */
+SITE_FN unsigned first_row(site x, int sharers) { return (unsigned)x.index * WIDTH; }
+SITE_FN int share_of_row(site x, int sharers) { return 0; }
+SITE_FN real sum_over_sharers(real value, int sharers) { return value; }
+
+SITE_FN int place_in_group(int tile, int row, int column) { return column * tile + row; }
+
+SITE_FN real load_rows(const float *from)
+{
+    float_lanes values;
+    memcpy(&values, from, sizeof values);
+    return CONVERT(values, real);
+}
+
+SITE_FN void store_rows(float *to, real value)
+{
+    const float_lanes values = CONVERT(value, float_lanes);
+    memcpy(to, &values, sizeof values);
+}
+
+/* Consecutive numbers, each for every row. */
+SITE_FN void load_group(real values[LQCD_COLUMNS_AT_ONCE], const float *from)
+{
+    UNROLLED (j, LQCD_COLUMNS_AT_ONCE) values[j] = (scalar)from[j] - (real){0};
+}
+
+/* The imaginary part is the whole word, and the real part its lower half moved up. */
+SITE_FN void load_entries(cplx entries[LQCD_COLUMNS_AT_ONCE], const int *words)
+{
+    typedef LANES_OF(uint32_t) word_lanes;
+    enum { AHEAD = 1024 };
+    UNROLLED (j, LQCD_COLUMNS_AT_ONCE) {
+        word_lanes word;
+        memcpy(&word, words + (size_t)j * WIDTH, sizeof word);
+        if (j * sizeof word % CACHE_LINE == 0) __builtin_prefetch(words + (size_t)j * WIDTH + AHEAD, 0, 3);
+        entries[j] = cmake(CONVERT((int_lanes)(word << 16), real), CONVERT((int_lanes)word, real));
+    }
+}

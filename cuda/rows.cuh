@@ -1,0 +1,43 @@
+/* Rows on a GPU: one for each thread, or where there are few, for several threads of a warp. The
+ * counterpart of cpu/rows.h. */
+#pragma once
+
+#define OVERLAPPED_LOADS _Pragma("unroll 4")
+
+SITE_FN unsigned first_row(site x, int sharers)
+{
+    const unsigned rows_a_warp = LQCD_WARP / sharers;
+    return (unsigned)x.index / LQCD_WARP * rows_a_warp + (unsigned)x.index % rows_a_warp;
+}
+
+SITE_FN int share_of_row(site x, int sharers)
+{
+    return (unsigned)x.index % LQCD_WARP / (LQCD_WARP / sharers);
+}
+
+/* Share 0 gets the sum. The whole warp must call this. */
+SITE_FN real sum_over_sharers(real value, int sharers)
+{
+    UNROLLED (i, 5)
+        if (1 << i < sharers) value += __shfl_down_sync(0xffffffffu, value, 16 >> i);
+    return value;
+}
+
+SITE_FN int place_in_group(int, int row, int column) { return row * LQCD_COLUMNS_AT_ONCE + column; }
+
+SITE_FN real load_rows(const float *from) { return *from; }
+SITE_FN void store_rows(float *to, real value) { *to = value; }
+
+SITE_FN void load_group(real values[LQCD_COLUMNS_AT_ONCE], const float *from)
+{
+    const uint4 group = *(const uint4 *)from;
+    const unsigned words[] = {group.x, group.y, group.z, group.w};
+    UNROLLED (j, LQCD_COLUMNS_AT_ONCE) values[j] = __uint_as_float(words[j]);
+}
+
+SITE_FN void load_entries(cplx entries[LQCD_COLUMNS_AT_ONCE], const int *from)
+{
+    const uint4 group = *(const uint4 *)from;
+    const unsigned words[] = {group.x, group.y, group.z, group.w};
+    UNROLLED (j, LQCD_COLUMNS_AT_ONCE) entries[j] = cmake((int)(words[j] << 16), (int)words[j]);
+}
