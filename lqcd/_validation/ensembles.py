@@ -13,6 +13,7 @@ from lqcd._progress import Progress
 from lqcd._validation.check import Check, Setting
 
 BINS = 25
+UNTESTED = 20  # trajectories that leave the unit links without an accept test
 OBSERVABLES: dict[str, Callable[[GaugeField], float]] = {
     "plaquette": lambda U: U.plaquette().total,
     "rectangle": GaugeField.rectangle,
@@ -31,28 +32,36 @@ class Ensemble:
     extents: tuple[int, ...] = (4, 4, 4, 4)
     steps: int = 8
     thermalization: int = 200
-    length: int = 6000
+    length: int = 10000
+    largest_error: float = 3e-4  # of the plaquette, for a comparison to count
 
     def integrator(self) -> lqcd.OMF2:
         inner = lqcd.OMF4([self.glue(self.beta)], steps=1)
         return lqcd.OMF2(self.quarks() if self.quarks else [], steps=self.steps, inner=inner)
 
-    def _chain(self, lattice: lqcd.Lattice) -> Iterator[GaugeField]:
-        U, rng, total = GaugeField.unit(lattice), lqcd.Random(1), self.thermalization + self.length
-        if self.quarks:
-            yield from (step.U for step in lqcd.HMC(U, self.integrator()).run(total, thermalize=20))
-            return
-        with Progress(lattice, True, "heatbath", total, "sweep") as bar:
+    def _sweeps(self, U: GaugeField, rng: lqcd.Random, progress: bool) -> Iterator[GaugeField]:
+        total = self.thermalization + self.length
+        with Progress(U.lattice, progress, "heatbath", total, "sweep") as bar:
             for _ in range(total):
                 yield (U := lqcd.heatbath(U, self.beta, rng, progress=False))
                 bar.advance()
 
+    def measure(self, lattice: lqcd.Lattice, seed: int = 1, progress: bool = True) -> dict[str, np.ndarray]:
+        """Each known observable along a chain after its thermalization, and what HMC's history holds."""
+        U, hmc = GaugeField.unit(lattice), None
+        if self.quarks:
+            hmc, untested = lqcd.HMC(U, self.integrator(), seed=seed), min(UNTESTED, self.thermalization)
+            steps = hmc.run(self.thermalization + self.length, thermalize=untested, progress=progress)
+        chain = (step.U for step in steps) if hmc else self._sweeps(U, lqcd.Random(seed), progress)
+        samples = np.array([[OBSERVABLES[name](U) for name in self.known] for U in chain])
+        series = dict(hmc.history if hmc else {}) | dict(zip(self.known, samples.T, strict=True))
+        return {name: values[self.thermalization :] for name, values in series.items()}
+
     def checks(self, setting: Setting) -> Iterator[Check]:
         """Each mean must be within three combined standard errors, our own coming from bins."""
-        chain = self._chain(setting.lattice(self.extents))
-        samples = np.array([[OBSERVABLES[name](U) for name in self.known] for U in chain])
-        bins = samples[self.thermalization :].reshape(BINS, -1, len(self.known)).mean(axis=1)
-        for means, (name, (expected, known_error)) in zip(bins.T, self.known.items(), strict=True):
+        series = self.measure(setting.lattice(self.extents))
+        for name, (expected, known_error) in self.known.items():
+            means = series[name].reshape(BINS, -1).mean(axis=1)
             error = means.std(ddof=1) / math.sqrt(BINS)
             yield Check(name, means.mean(), expected, 3 * math.hypot(error, known_error), self.source)
 
@@ -66,7 +75,11 @@ _LARGE: dict[str, Any] = {"source": "the literature", "extents": (16, 16, 16, 16
 
 ENSEMBLES = {
     "ensemble A": Ensemble(
-        GaugeAction, 6.0, lambda: [TwoFlavors(**_twisted(0.177, mu=0.177))], {"plaquette": (0.62460, 2e-5)}, steps=6
+        GaugeAction,
+        6.0,
+        lambda: [TwoFlavors(**_twisted(0.177, mu=0.177))],
+        {"plaquette": (0.62460, 2e-5)},
+        steps=6,
     ),
     "ensemble B": Ensemble(
         GaugeAction.symanzik,
@@ -80,9 +93,14 @@ ENSEMBLES = {
         lambda: [TwoFlavors(**_twisted(0.16326, mu=0.002740961)) for _ in range(2)],
         {"plaquette": (0.59533, 3e-5)},
     ),
-    "ensemble D": Ensemble(GaugeAction, 5.6, lambda: [TwoFlavors(kappa=0.138, csw=1.76)], {"plaquette": (0.59045, 4e-5)}),
+    "ensemble D": Ensemble(
+        GaugeAction, 5.6, lambda: [TwoFlavors(kappa=0.138, csw=1.76)], {"plaquette": (0.59045, 4e-5)}
+    ),
     "ensemble E": Ensemble(
-        GaugeAction, 5.6, lambda: [TwoFlavors(**_twisted(0.138, mu=0.01), csw=1.0)], {"plaquette": (0.57382, 5e-5)}
+        GaugeAction,
+        5.6,
+        lambda: [TwoFlavors(**_twisted(0.138, mu=0.01), csw=1.0)],
+        {"plaquette": (0.57382, 5e-5)},
     ),
     "quenched 6.0": Ensemble(GaugeAction, 6.0, None, {"plaquette": (0.593678, 24e-6)}, **_LARGE),
     "quenched 6.2": Ensemble(GaugeAction, 6.2, None, {"plaquette": (0.613647, 8e-6)}, **_LARGE),
@@ -91,6 +109,10 @@ ENSEMBLES = {
         5.6,
         lambda: [TwoFlavors(kappa=0.156)],
         {"plaquette": (0.56991, 2e-5)},
-        **_LARGE | {"extents": (12, 12, 12, 24), "steps": 16, "length": 1000},
+        source="the literature",
+        extents=(12, 12, 12, 24),
+        steps=16,
+        length=1000,
+        largest_error=2e-4,
     ),
 }
