@@ -1,12 +1,13 @@
 """The benchmarks of `lqcd bench`. Each topic is a module whose `rows(bench)` yields its figures."""
 
-from lqcd._bench import dirac, files, heatbath, kernels, measurements, multigrid, solves
+from lqcd._bench import dirac, files, heatbath, hmc, kernels, measurements, multigrid, solves
 
 TOPICS = [
     dirac.rows,
     kernels.rows,
     solves.rows,
     heatbath.rows,
+    hmc.rows,
     multigrid.rows,
     files.rows,
     measurements.rows,
