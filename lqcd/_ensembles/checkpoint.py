@@ -41,12 +41,14 @@ class Checkpoint:
     def __init__(self, folder: Path, lattice: Lattice, terms: Sequence[str]) -> None:
         self._folder, self._lattice = folder, lattice
         self._order = sorted(range(len(terms)), key=terms.__getitem__)
-        self._physics = {"extents": list(lattice.extents), "terms": sorted(terms)}
+        self._physics: dict[str, list[Any]] = {"extents": list(lattice.extents), "terms": sorted(terms)}
         self._history = {"lines": 0, "bytes": 0, "crc32": 0}  # of the part that is on disk
         self._ours: list[bytes | None] = [None]  # what state.json holds, unless another run has written it
 
     def _refusal(self, name: str, fault: str, kind: type[Exception] = FileFormatError) -> Exception:
-        return kind(f"{self._folder / name} {fault}; it is left as it is, and a new chain needs another folder")
+        return kind(
+            f"{self._folder / name} {fault}; it is left as it is, and a new chain needs another folder"
+        )
 
     def _state_text(self) -> bytes | None:
         path = self._folder / STATE
@@ -73,8 +75,8 @@ class Checkpoint:
             raise self._refusal(STATE, "is damaged: its checksum is wrong", ChecksumError)
         for name, wanted in self._physics.items():
             if state["trajectories"] and state[name] != wanted:
-                found, wanted = (", ".join(map(str, values)) for values in (state[name], wanted))
-                raise self._refusal(STATE, f"was made with the {name} {found}, not {wanted}", ValueError)
+                found, ours = (", ".join(map(str, values)) for values in (state[name], wanted))
+                raise self._refusal(STATE, f"was made with the {name} {found}, not {ours}", ValueError)
         return state if state["trajectories"] else None
 
     def _read_history(self, stated: dict[str, int]) -> list[Record]:
@@ -86,9 +88,13 @@ class Checkpoint:
 
     def _read_links(self, name: str, plaquette: float) -> GaugeField:
         lattice = self._lattice
-        options = {"device": lattice.device, "comm": lattice.comm, "force_halo": lattice._force_halo}
-        place = {"grid": lattice.grid, "coords": lattice._places[lattice.rank]}
-        U = read_gauge(self._folder / name, extents=lattice.extents, **options | place)
+        options: dict[str, Any] = {
+            "device": lattice.device,
+            "comm": lattice.comm,
+            "force_halo": lattice._force_halo,
+        }
+        options |= {"grid": lattice.grid, "coords": lattice._places[lattice.rank]}
+        U = read_gauge(self._folder / name, extents=lattice.extents, **options)
         if not abs(U.plaquette().total - plaquette) < 1e-12:
             raise self._refusal(name, "holds other links than those of the chain", ChecksumError)
         return U

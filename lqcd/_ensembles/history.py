@@ -39,7 +39,8 @@ class History(Mapping[str, np.ndarray]):
     """NumPy arrays over a chain's trajectories, as `history.plaquette` or `history["plaquette"]`.
 
     `index`, `accepted`, `delta_h`, `plaquette` and `seconds` have one number for each. `force_norm` (the root
-    mean square of |F| over links and kicks), `iterations` and `term_seconds` have a column for each of `terms`.
+    mean square of |F| over links and kicks), `iterations` and `term_seconds` have a column for each of the
+    `terms`.
     """
 
     def __init__(self, records: Sequence[Record], terms: Sequence[str]) -> None:
@@ -69,9 +70,13 @@ class History(Mapping[str, np.ndarray]):
         if not self.index.size:
             return "no trajectories"
         means = (self[name].mean(axis=0) for name in ("force_norm", "iterations", "term_seconds"))
+        seconds, accepted = self.seconds.mean(), self.accepted.mean()
         lines = [
-            f"{self.index.size} trajectories of {self.seconds.mean():.3g} s, {self.accepted.mean():.0%} accepted",
+            f"{self.index.size} trajectories of {seconds:.3g} s, {accepted:.0%} accepted",
             f"{'force':>9} {'iterations':>10} {'seconds':>9}",
-            *(f"{f:9.3g} {n:10.0f} {t:9.3g}  {term}" for f, n, t, term in zip(*means, self.terms, strict=True)),
+            *(
+                f"{f:9.3g} {n:10.0f} {t:9.3g}  {term}"
+                for f, n, t, term in zip(*means, self.terms, strict=True)
+            ),
         ]
         return "\n".join(lines)

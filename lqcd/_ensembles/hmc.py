@@ -35,8 +35,8 @@ class HMC:
     probability min(1, exp(-delta H)). The links are kept in double precision, and rid of the rounding that
     takes them out of SU(3).
 
-    With a `checkpoint` folder the chain is saved after every `checkpoint_every` trajectories and at the end of
-    a run, and the links of every `keep_every`-th stay there as conf-000010.ildg and so on. If the folder
+    With a `checkpoint` folder the chain is saved after every `checkpoint_every` trajectories and at the end
+    of a run, and the links of every `keep_every`-th stay there as conf-000010.ildg and so on. If the folder
     already holds a chain, that is carried on in place of U and `seed`, provided it has the same terms.
     """
 
@@ -115,7 +115,7 @@ class HMC:
         return end, sum(new - old for new, old in zip(after, before, strict=True))
 
     def _advance(self, tested: bool) -> None:
-        """One trajectory. Nothing of it counts until the last line, so an exception leaves the chain whole."""
+        """One trajectory. Nothing counts until the last line, so an exception leaves the chain whole."""
         start, chain = time.perf_counter(), self._chain
         rng, efforts = Random.from_state(chain.random), {id(term): Effort() for term in self._terms}
         for term, state in zip(self._terms, chain.terms, strict=True):
@@ -125,7 +125,9 @@ class HMC:
         threshold = -math.log(_uniform(rng))
         accepted = math.isfinite(delta_h) and (delta_h < threshold or not tested)
         if not math.isfinite(delta_h):
-            message = f"delta H is {delta_h} in trajectory {chain.count + 1}, which is rejected; try more steps"
+            message = (
+                f"delta H is {delta_h} in trajectory {chain.count + 1}, which is rejected; try more steps"
+            )
             warnings.warn(message, RuntimeWarning, stacklevel=3)
         U, links = proposal if accepted else chain.U, 4 * self._lattice.volume
         record = Record(
@@ -133,7 +135,10 @@ class HMC:
             delta_h,
             U.plaquette().total,
             time.perf_counter() - start,
-            [math.sqrt(effort.squared_norms / (links * max(effort.forces, 1))) for effort in efforts.values()],
+            [
+                math.sqrt(effort.squared_norms / (links * max(effort.forces, 1)))
+                for effort in efforts.values()
+            ],
             [int(iterations_of(term) - count) for term, count in zip(self._terms, earlier, strict=True)],
             [effort.seconds for effort in efforts.values()],
         )

@@ -64,7 +64,8 @@ class Integrator:
 
     def _check_scheme(self) -> None:
         if len(self.kicks) != len(self.drifts) + 1 or not all(
-            math.isclose(sum(fractions), 1, abs_tol=1e-12) and all(map(math.isclose, fractions, fractions[::-1]))
+            math.isclose(sum(fractions), 1, abs_tol=1e-12)
+            and all(map(math.isclose, fractions, fractions[::-1]))
             for fractions in (self.kicks, self.drifts)
         ):
             raise TypeError(
@@ -121,7 +122,9 @@ class Integrator:
                 continue
             for (level, displacement), duration in pending.items():
                 shift = level._kicked(U, None, displacement, efforts) if displacement else None
-                momenta = level._kicked(U.evolved(shift, 1) if shift else U, momenta, duration, efforts) or momenta
+                momenta = (
+                    level._kicked(U.evolved(shift, 1) if shift else U, momenta, duration, efforts) or momenta
+                )
             U, pending = U.evolved(momenta, dt) if dt else U, {}
         return U, momenta
 

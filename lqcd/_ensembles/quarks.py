@@ -137,8 +137,8 @@ class TwoFlavors(QuarkTerm):
         if over is not None:
             for name in dict(over):
                 _checks.one_of("a key of over", name, ("mass", *self._keywords))
-            inherited = self._keywords | ({"kappa": None} if "mass" in over else {"mass": None})
-            self._over = checked_physics(**inherited | dict(over))
+            unset: dict[str, Any] = {"kappa" if "mass" in over else "mass": None}
+            self._over = checked_physics(**self._keywords | unset | dict(over))
         self._refreshed: tuple[GaugeField, float] | None = None  # links whose action needs no solve
 
     def _physics(self) -> dict[str, Any]:

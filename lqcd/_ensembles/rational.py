@@ -42,7 +42,8 @@ class RationalTerm(QuarkTerm):
         super().__init__(physics, solver, force_rtol)
         if self._method not in ("auto", "cg"):
             raise ValueError(
-                f"{type(self).__name__} solves by multishift CG, so method is 'auto' or 'cg', not {self._method!r}"
+                f"{type(self).__name__} solves by multishift CG, so method is 'auto' or 'cg', "
+                f"not {self._method!r}"
             )
         self._range: tuple[float, float] | None = None
         self._spectra: list[tuple[GaugeField, float, float]] = []  # of the latest links
@@ -113,7 +114,9 @@ class RationalTerm(QuarkTerm):
         """F, where U -> exp(e X) U changes the action by 2 e sum tr(X F)."""
         D, phi = self._dirac(U), self._pseudofermion()
         rational, force = self._rational(self._force_rtol), QuarkForce(D.U)
-        poles = list(zip(rational.weights, self._solutions(D, phi, rational.poles, self._force_rtol), strict=True))
+        poles = list(
+            zip(rational.weights, self._solutions(D, phi, rational.poles, self._force_rtol), strict=True)
+        )
         while poles:
             group, poles = poles[:POLES_TOGETHER], poles[POLES_TOGETHER:]
             chi, psi = (phi._like((len(group), *phi.batch), parity=BOTH) for _ in range(2))

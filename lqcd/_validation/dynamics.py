@@ -46,13 +46,17 @@ def short_chains(setting: Setting) -> Iterator[Check]:
     U = lqcd.heatbath(U, beta, rng, sweeps=10, overrelax=0)
     plaquettes = [(U := lqcd.heatbath(U, beta, rng, overrelax=1)).plaquette().total for _ in range(count)]
     error, expected = 0.3 / math.sqrt(6 * U.lattice.volume * count), _strong_coupling_plaquette(beta)
-    yield Check("heatbath plaquette", np.mean(plaquettes), expected, 5 * error, "strong coupling, beta = 2")
+    yield Check(
+        "heatbath plaquette", float(np.mean(plaquettes)), expected, 5 * error, "strong coupling, beta = 2"
+    )
 
     ensemble, count = ENSEMBLES["ensemble A"], 60
     lattice = setting.lattice_near(ensemble.extents)
-    steps = list(lqcd.HMC(lqcd.GaugeField.unit(lattice), ensemble.integrator()).run(20 + count, thermalize=10))[20:]
+    steps = list(
+        lqcd.HMC(lqcd.GaugeField.unit(lattice), ensemble.integrator()).run(20 + count, thermalize=10)
+    )[20:]
     weights = np.exp([-step.delta_h for step in steps])
     yield Check("HMC mean exp(-delta H)", weights.mean(), 1, 0.1, "conservation of phase space")
     if lattice.extents == ensemble.extents:
-        mean, expected = np.mean([step.plaquette for step in steps]), ensemble.known["plaquette"][0]
+        mean, expected = float(np.mean([step.plaquette for step in steps])), ensemble.known["plaquette"][0]
         yield Check("HMC plaquette", mean, expected, 5 * 0.008 * math.sqrt(6 / count), "ensemble A")

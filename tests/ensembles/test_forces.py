@@ -56,12 +56,18 @@ def test_forces_on_vector_lanes(name):
 
 
 def loop_action(links, loops):
-    return sum(c * (1 - formulas.trace(formulas.path(links, path)).real / 3).sum() for path, c in loops.items())
+    return sum(
+        c * (1 - formulas.trace(formulas.path(links, path)).real / 3).sum() for path, c in loops.items()
+    )
 
 
 @pytest.mark.parametrize(
     ("action", "c1"),
-    [(lqcd.GaugeAction(2), 0), (lqcd.GaugeAction.symanzik(2), -1 / 12), (lqcd.GaugeAction.iwasaki(2), -0.331)],
+    [
+        (lqcd.GaugeAction(2), 0),
+        (lqcd.GaugeAction.symanzik(2), -1 / 12),
+        (lqcd.GaugeAction.iwasaki(2), -0.331),
+    ],
 )
 def test_gauge_actions_are_their_loops(U, action, c1):
     loops = {(m, n, -m, -n): 2 * (1 - 8 * c1) for m, n in PAIRS if m < n}
