@@ -127,7 +127,8 @@ def check_force(term: Term, U: GaugeField, rng: Random | int = 0) -> float:
         actions = np.array([term.action(U.evolved(X, k * STEP)) for k in (-2, -1, 1, 2)])
         found.append(actions @ [1, -8, 8, -1] / (12 * STEP))
         curvature = max(curvature, abs(actions @ [1, -1, -1, 1]) / (3 * STEP**2))
-    stray = math.sqrt((force - force.traceless_antihermitian()).norm2())
+    # Scaled as the derivatives are: each has the mean square 2 |F|².
+    stray = math.sqrt(2 * DIRECTIONS * (force - force.traceless_antihermitian()).norm2())
     # Where the force vanishes, as on unit links, the curvature still tells how large a force would be.
     size = max(math.hypot(*claimed), math.hypot(*found), 1e-3 * curvature / math.sqrt(U.lattice.volume))
     difference = math.hypot(math.dist(claimed, found), stray)

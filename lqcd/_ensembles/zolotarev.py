@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 SMALLEST_ERROR = 1e-14  # what rounding allows
+ROWS = 15  # to each side; the next is below rounding for ranges wider than a factor of 1.2
 
 
 def _residues(zeros: Floats, poles: Floats) -> Floats:
@@ -37,14 +38,25 @@ class Rational(NamedTuple):
         return _residues(np.sqrt(self.poles), np.sqrt(self.zeros))
 
 
+def _cs_and_dn(fractions: Floats, ratio: float) -> tuple[Floats, Floats]:
+    """Jacobi's cs and dn at fractions of the quarter period K, for the parameter m = 1 - ratio.
+
+    They are summed over their rows of poles, since m itself would lose the digits of a small ratio.
+    """
+    from scipy.special import ellipk, ellipkm1
+
+    scale = math.pi / (2 * ellipk(ratio))
+    angles = scale * ellipkm1(ratio) * (fractions[:, None] + 2 * np.arange(-ROWS, ROWS + 1))
+    with np.errstate(divide="ignore", over="ignore"):
+        return scale * (1 / np.sinh(angles)).sum(axis=1), scale * (1 / np.cosh(angles)).sum(axis=1)
+
+
 def _of_degree(low: float, high: float, degree: int) -> Rational:
     """The zeros, the poles and the extrema of the error follow from Jacobi's elliptic functions."""
-    from scipy.special import ellipj, ellipkm1
-
-    ratio, order = low / high, 2 * degree + 1
+    ratio = low / high
     # Only the first half of the quarter period is well conditioned; the second follows by y -> ratio / y.
-    sn, cn, dn, _ = ellipj(np.arange(degree + 1) * ellipkm1(ratio) / order, 1 - ratio)
-    upper = (cn[1:] / sn[1:]) ** 2
+    cs, dn = _cs_and_dn(np.arange(degree + 1) / (2 * degree + 1), ratio)
+    upper = cs[1:] ** 2
     roots = high * np.concatenate([upper, ratio / upper[::-1]])
     zeros, poles = roots[0::2], roots[1::2]
     extrema = high * dn[:, None] ** 2

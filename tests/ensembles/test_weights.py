@@ -41,16 +41,20 @@ def upload(links):
     return lqcd.GaugeField.from_array(lqcd.Lattice(TINY), links)
 
 
-def nearby_links(step):
-    """A step along the flow changes the determinant by much, and the estimate's variance by little."""
-    links = links_array(TINY)
-    return links, formulas.stout(links, step)
+def downhill(term, U, rng):
+    """Nearby links. Along the mean force the weight changes most for a given variance of its estimate."""
+    mean = 0 * U[:]
+    for _ in range(12):
+        term.refresh(U, rng)
+        mean += term.force(U) / 12
+    return U.evolved(mean, 0.2 / mean.norm2())
 
 
 @pytest.mark.parametrize(("kind", "keywords"), CASES.values(), ids=CASES)
 def test_mean_over_refreshes_is_the_ratio_of_weights(kind, keywords):
-    links = nearby_links(-0.012)
-    (U, V), term, rng = map(upload, links), make_term(kind, **keywords), lqcd.Random(1)
+    U, term, rng = upload(links_array(TINY)), make_term(kind, **keywords), lqcd.Random(1)
+    V = downhill(term, U, rng)
+    links = U.gather(), V.gather()
     samples = []
     for _ in range(150):
         term.refresh(U, rng)
