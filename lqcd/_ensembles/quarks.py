@@ -19,7 +19,7 @@ from lqcd._lattice import BOTH, EVEN, ODD
 from lqcd._operators import Operator
 from lqcd._random import Random
 from lqcd.solvers import cg
-from lqcd.solvers._even_odd import INVERSE
+from lqcd.solvers._even_odd import INVERSE, Preconditioning
 from lqcd.solvers._run import LADDER
 from lqcd.solvers._solution import Solution
 
@@ -116,6 +116,7 @@ class TwoFlavors(QuarkTerm):
 
     The physical keywords are Dirac's. `solver` holds options of `Dirac.solve`. Its `rtol`, by default 1e-11,
     is for actions; forces take `force_rtol`, by default 1000 times that but no more than 1e-5.
+    A `Multigrid` as its `method` follows the links by itself, and may be shared with other terms.
     `iterations` counts those of all solves so far.
     """
 
@@ -132,7 +133,8 @@ class TwoFlavors(QuarkTerm):
         force_rtol: float | None = None,
     ) -> None:
         super().__init__(checked_physics(kappa, mass, csw, mu, boundary), solver, force_rtol)
-        _checks.one_of("method", self._method, ("auto", "cg", "bicgstab", "gcr"))
+        if not isinstance(self._method, Preconditioning):
+            _checks.one_of("method", self._method, ("auto", "cg", "bicgstab", "gcr"))
         self._over = None
         if over is not None:
             for name in dict(over):
