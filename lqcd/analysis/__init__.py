@@ -9,6 +9,7 @@ except ModuleNotFoundError as error:
     ) from error
 
 from lqcd.analysis._flows import plot_flow, t0, w0
+from lqcd.analysis._histories import plot_history
 from lqcd.analysis._masses import mass, plot_effective_mass
 from lqcd.analysis._samples import correlator, observable
 
@@ -18,6 +19,7 @@ __all__ = [
     "observable",
     "plot_effective_mass",
     "plot_flow",
+    "plot_history",
     "t0",
     "w0",
 ]

@@ -9,6 +9,7 @@ from support import run_python
 
 import lqcd
 from lqcd import analysis
+from lqcd._ensembles.history import History, Record
 
 matplotlib.use("agg")
 
@@ -93,6 +94,23 @@ def test_flow_plots_mark_t0_if_it_is_reached():
     assert right.lines[0].get_ydata() == pytest.approx(flow.charge)
     assert analysis.plot_flow(dataclasses.replace(flow, energy=flow.energy / 10)).axes[0].get_legend() is None
     assert len(analysis.plot_flow(cubic_flows(np.linspace(0.04, 0.05, 6))).axes[1].lines) == 6
+
+
+def test_history_plots_mark_rejections_and_name_the_terms():
+    delta_h = [50, 0, 0, np.log(2), np.nan, 0, 0]
+    records = [Record(dh == 0, dh, 0.5, 1, [0.1, 4], [9, 0], [0.5, 0.4]) for dh in delta_h]
+    history = History(records, ["TwoFlavors(mu=0.029411764705882353)", "GaugeAction(beta=6)"])
+    figure = analysis.plot_history(history, skip=2)
+    _, energy, force, *_ = figure.axes
+    marked = {line.get_label(): list(line.get_xdata()) for line in energy.lines}
+    assert (marked["rejected"], marked["not finite"]) == ([4], [5])
+    assert energy.get_title().startswith("60% accepted") and "= 0.70(" in energy.get_title()
+    assert [line.get_ydata()[0] for line in force.lines] == [0.1, 4] and force.get_yscale() == "log"
+    legend = figure.subfigs[1].legends[0]
+    assert [text.get_text() for text in legend.get_texts()] == ["TwoFlavors(mu=0.0294118)", history.terms[1]]
+    figure.canvas.draw()
+    with pytest.raises(ValueError, match="leaves none"):
+        analysis.plot_history(history, skip=7)
 
 
 def test_without_the_extra_the_error_says_what_to_install():
