@@ -1,4 +1,4 @@
-"""The measurement examples run from top to bottom, at a small size."""
+"""The notebooks and the quenched script run from top to bottom, at a small size."""
 
 import os
 import re
@@ -21,6 +21,7 @@ SMALL = {
     "flow_and_topology": f"extents, beta, time = (4, 4, 4, 4), 4.5, 2.0; {CHAIN}",
     "kaon": f"extents, mu_light, plateau = (4, 4, 4, 8), 0.2, (1, 2); {CHAIN}",
     "own_observable": f"extents = (4, 4, 4, 4); {CHAIN}",
+    "own_action": "extents, trajectories, thermalization = (2, 2, 2, 4), 10, 4",
 }
 
 

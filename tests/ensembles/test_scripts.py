@@ -1,0 +1,52 @@
+"""The examples that generate ensembles, and the benchmarks of forces, at a small size."""
+
+import dataclasses
+import os
+import re
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import lqcd
+from lqcd._bench import hmc
+from lqcd._bench.timing import Bench
+from lqcd._validation.ensembles import ENSEMBLES
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+def test_parallel_chains_are_merged_and_fail_while_their_error_is_too_large(monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(Path(lqcd.__file__).parents[1]), prepend=os.pathsep)
+    options = "A --chains 2 --length 12 --thermalization 3 --seed 4 --device cpu"
+    run = subprocess.run(
+        [sys.executable, EXAMPLES / "ensembles.py", *options.split()], capture_output=True, text=True
+    )
+    assert run.returncode == 1 and "give more --length" in run.stdout, run.stdout + run.stderr
+    short = dataclasses.replace(ENSEMBLES["ensemble A"], thermalization=3, length=6)
+    lattice = lqcd.Lattice(short.extents, device="cpu")
+    expected = np.mean([short.measure(lattice, seed)["plaquette"] for seed in (4, 5)])
+    printed = re.search(r"plaquette (0\.\d+)", run.stdout)[1]
+    assert printed == f"{expected:.{len(printed) - 2}f}"
+
+
+def test_the_twisted_clover_script_carries_its_chain_on(tmp_path, monkeypatch, capsys):
+    for count in (1, 2):
+        options = f"--extents 2 2 2 4 --steps 3 --trajectories {count}"
+        monkeypatch.setattr(sys, "argv", ["twisted_clover.py", str(tmp_path), *options.split()])
+        runpy.run_path(str(EXAMPLES / "twisted_clover.py"), run_name="__main__")
+        ((index, plaquette, delta_h),) = re.findall(r"(\d+) (\S+)  delta H +(\S+)", capsys.readouterr().out)
+        assert int(index) == count and abs(float(delta_h)) < 0.5
+    saved = lqcd.read_gauge(tmp_path / "latest-000002.ildg").plaquette().total
+    assert saved == pytest.approx(float(plaquette), abs=1e-6) and (tmp_path / "history.png").exists()
+
+
+def test_the_benchmarks_of_forces_time_only_right_results(monkeypatch):
+    bench, right = Bench(extents=(4, 4, 4, 4), filters=["force"]), lqcd.GaugeAction.force
+    assert [row.name for row in hmc.rows(bench) if row.value > 0] == list(hmc.FORCES)
+    monkeypatch.setattr(lqcd.GaugeAction, "force", lambda term, U: 1.001 * right(term, U))
+    with pytest.raises(lqcd.Error, match="wrong result"):
+        list(hmc.rows(bench))
