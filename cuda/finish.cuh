@@ -5,7 +5,7 @@
 
 extern "C" __global__ void __launch_bounds__(1024)
     kernel_finish(const double *partials, unsigned count, double *sums, double *host_sums, int sums_an_item,
-                lqcd_bits skip, int maxima, int add)
+                  lqcd_bits skip, int maxima, int add)
 {
     __shared__ double of_warp[LQCD_WARP];
     take_turn();

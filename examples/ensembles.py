@@ -4,9 +4,8 @@
     python examples/ensembles.py A --length 500             a short look at one of them
     python examples/ensembles.py Wilson                     two Wilson flavours on 12^3 x 24, for a GPU
 
-The ensembles are those of `lqcd validate --full`. Each chain starts from unit links. The exit status is 1 if
-a result is more than three combined standard errors from the known one, or if the plaquette's own error is
-too large.
+The ensembles are those of `lqcd validate --full`. The exit status is 1 if a result is more than three
+combined standard errors from the known one, or if the plaquette's own error is too large.
 """
 
 import argparse

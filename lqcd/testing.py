@@ -18,7 +18,15 @@ from lqcd._fields.spinor import SpinorField
 from lqcd._operators import Operator
 from lqcd._random import Random, as_random
 
-__all__ = ["assert_adjoint", "assert_close", "assert_force", "assert_gauge_covariant", "assert_gauge_invariant", "assert_linear", "assert_reversible"]
+__all__ = [
+    "assert_adjoint",
+    "assert_close",
+    "assert_force",
+    "assert_gauge_covariant",
+    "assert_gauge_invariant",
+    "assert_linear",
+    "assert_reversible",
+]
 
 _TOLERANCES = {"double": 1e-13, "single": 2e-6, "half": 5e-4}
 
@@ -111,7 +119,7 @@ def assert_force(term: Term, U: GaugeField, rng: Random | int = 0, rtol: float =
 def assert_gauge_invariant(term: Term, U: GaugeField, rng: Random | int = 0, rtol: float = 1e-9) -> None:
     """The action is the same on U and on a random gauge transform of it.
 
-    The term is refreshed on each with the same random numbers, since its auxiliary fields must follow the links.
+    The term is refreshed on each with the same random numbers, as its own fields must follow the links.
     """
     __tracebackhide__ = True
     rng, actions = as_random(rng), []
@@ -130,7 +138,9 @@ def _irreversibility(integrator: Integrator, U: GaugeField, rng: Random, length:
     return float(np.max([_distance(back, U), _distance(-returning, momenta)]))
 
 
-def assert_reversible(term: Term | Integrator, U: GaugeField, rng: Random | int = 0, rtol: float = 1e-8) -> None:
+def assert_reversible(
+    term: Term | Integrator, U: GaugeField, rng: Random | int = 0, rtol: float = 1e-8
+) -> None:
     """Links and momenta come back from a trajectory of length 0.5 when the momenta are reversed.
 
     A term takes four leapfrog steps. An integrator takes its own.

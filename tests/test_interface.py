@@ -35,7 +35,9 @@ def described(name, value):
     if not callable(value) or (inspect.isclass(value) and not inspect.isfunction(value.__init__)):
         return name
     parameters = inspect.signature(value).parameters.values()
-    return name + str(inspect.Signature([p.replace(annotation=p.empty) for p in parameters if p.name != "self"]))
+    return name + str(
+        inspect.Signature([p.replace(annotation=p.empty) for p in parameters if p.name != "self"])
+    )
 
 
 def test_the_public_signatures_are_the_pinned_ones():
@@ -53,7 +55,9 @@ def test_every_public_name_has_a_docstring():
 
 def test_nothing_public_is_left_out_of_all():
     package = importlib.import_module("lqcd")
-    visible = {name for name, value in vars(package).items() if name[0] != "_" and not inspect.ismodule(value)}
+    visible = {
+        name for name, value in vars(package).items() if name[0] != "_" and not inspect.ismodule(value)
+    }
     assert visible <= set(package.__all__)
 
 

@@ -67,7 +67,7 @@ SITE_FN void loop(site_function *function, const lqcd_traits traits, const void 
     {                                                                                                        \
         PASTE(name, build, 8), PASTE(name, build, 4)                                                         \
     }
-#define DECLARE_LOOPS(name, build) lqcd_cpu_loop PASTE(name, build, 8), PASTE(name, build, 4);
+#define DECLARE_LOOPS(name, build) lqcd_cpu_loop PASTE(name, build, 8), PASTE(name, build, 4)
 
 #if LANEWISE
 #define ALL_LOOPS(name)                                                                                      \
@@ -91,9 +91,11 @@ SITE_FN void loop(site_function *function, const lqcd_traits traits, const void 
 /* The scalar double build also holds the kernel's description. */
 #if !VECTOR_BYTES && REAL_BYTES == 8
 #define DESCRIBE(id, its_traits, ...)                                                                        \
-    DECLARE_LOOPS(id, scalar)                                                                                \
-    DECLARE_LOOPS(id, baseline) DECLARE_LOOPS(id, avx2) DECLARE_LOOPS(id, avx512) _Static_assert(            \
-        sizeof(id##_args) <= LQCD_MAX_ARGS_SIZE, "too many arguments");                                      \
+    DECLARE_LOOPS(id, scalar);                                                                               \
+    DECLARE_LOOPS(id, baseline);                                                                             \
+    DECLARE_LOOPS(id, avx2);                                                                                 \
+    DECLARE_LOOPS(id, avx512);                                                                               \
+    _Static_assert(sizeof(id##_args) <= LQCD_MAX_ARGS_SIZE, "too many arguments");                           \
     lqcd_kernel lqcd_kernel_##id = {.name = #id,                                                             \
                                     .family = FAMILY,                                                        \
                                     .args_size = sizeof(id##_args),                                          \

@@ -105,7 +105,7 @@ lqcd_status lqcd_gmres_solve(const lqcd_gmres *gmres, lqcd_coarse x, lqcd_coarse
 {
     const lqcd_lattice *lattice = gmres->lattice;
     LQCD_SCOPED(workspace) w = {0};
-    LQCD_TRY(workspace_init(&w, gmres, b));
+    LQCD_TRY(workspace_init(&w, gmres, b)); // NOLINT(clang-analyzer-unix.Malloc): LQCD_SCOPED frees it
     const lqcd_coarse directions = gmres->precondition ? w.directions.view : w.basis.view;
     const number *overlaps = (const number *)lqcd_sums_on_host(&w.overlaps);
     const double *norms2 = lqcd_sums_on_host(&w.norms2);

@@ -1,10 +1,11 @@
 """The benchmarks of `lqcd bench`. Each topic is a module whose `rows(bench)` yields its figures."""
 
-from lqcd._bench import dirac, files, heatbath, hmc, kernels, measurements, multigrid, solves
+from lqcd._bench import dirac, files, heatbath, hmc, kernels, measurements, multigrid, ranks, solves
 
 TOPICS = [
     dirac.rows,
     kernels.rows,
+    ranks.rows,
     solves.rows,
     heatbath.rows,
     hmc.rows,

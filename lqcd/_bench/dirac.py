@@ -22,7 +22,7 @@ class Work(NamedTuple):
     reconstruct: int = 12
     sources: int = 1
     schur: bool = False
-    small: bool = False
+    extents: tuple[int, ...] | None = None
     force_halo: str = ""
 
     def floor_bytes(self, precision: str) -> float:
@@ -45,7 +45,9 @@ WORK = {
     "schur/wilson": Work(schur=True),
     "schur/clover": Work("clover", schur=True),
     "schur/doublet": Work("doublet", schur=True),
-    "dslash/16^4": Work(small=True),
+    "dslash/16^4": Work(extents=(16, 16, 16, 16)),
+    "dslash/24^3x48": Work(extents=(24, 24, 24, 48)),
+    "dslash/48^3x96": Work(extents=(48, 48, 48, 96)),
     "halo/zt": Work(force_halo="zt"),
     "halo/xyzt": Work(force_halo="xyzt"),
 }
@@ -59,7 +61,7 @@ def _plain_dslash(D: lqcd.Dirac, psi: lqcd.SpinorField) -> lqcd.SpinorField:
     return D.local_inverse @ sum(terms[1:], terms[0])
 
 
-def _row(name: str, work: Work, U: lqcd.GaugeField, precision: str) -> Row:
+def row(name: str, work: Work, U: lqcd.GaugeField, precision: str) -> Row:
     lattice, action = U.lattice, ACTIONS[work.action]
     exact = lqcd.SpinorField.gaussian(
         lattice, 1, (work.sources, 1 + (work.action == "doublet")), parity="even"
@@ -86,8 +88,10 @@ def rows(bench: Bench) -> Iterator[Row]:
         for precision in ("single",) if work.force_halo else TOLERANCE:
             if not bench.wants(name := f"{topic}/{precision}"):
                 continue
-            sizes = Bench(bench.device, bench.comm, (16, 16, 16, 16)) if work.small else bench
+            if work.extents and not bench.on_gpu and work.extents > CPU_EXTENTS:
+                continue
+            sizes = Bench(bench.device, bench.comm, work.extents) if work.extents else bench
             lattice = sizes.lattice(GPU_EXTENTS, CPU_EXTENTS, force_halo=work.force_halo)
             if U is None or U.lattice != lattice:
                 U = lqcd.GaugeField.random(lattice, 0, width=0.4)
-            yield _row(name, work, U, precision)
+            yield row(name, work, U, precision)

@@ -35,7 +35,7 @@ def _quenched(lattice: lqcd.Lattice, sweeps: int) -> lqcd.GaugeField:
 
 def _solve(name: str, U: lqcd.GaugeField, samples: int, **options: Any) -> tuple[float, int]:
     """The seconds and the iterations for one column of a point source."""
-    D, b, solutions = lqcd.Dirac(U, **QUARKS), lqcd.point_source(U.lattice)[0, 0], []
+    D, b, solutions = lqcd.Dirac(U, **QUARKS), lqcd.point_source(U.lattice)[0, 0], list[lqcd.Solution]()
 
     def solve() -> None:
         solutions[:] = [D.solve(b, progress=False, **options)]

@@ -12,7 +12,9 @@ COLUMNS = "  {:26} {:>16} {:>16} {:>9}  {:6}  {}"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("filters", nargs="*", metavar="FILTER", help="run groups whose name contains one of these")
+    parser.add_argument(
+        "filters", nargs="*", metavar="FILTER", help="run groups whose name contains one of these"
+    )
     parser.add_argument("--full", action="store_true", help="add the ensembles, which take an hour or more")
     add_device(parser)
     parser.add_argument("--json", action="store_true", help="print one JSON object")
@@ -29,7 +31,9 @@ def run(arguments: argparse.Namespace) -> int:
     names = [name for name in groups if any(part in name for part in arguments.filters or [""])]
     if not names:
         more = "" if arguments.full else "; --full adds the ensembles"
-        raise ValueError(f"no group's name contains any of {arguments.filters}; there are {list(groups)}{more}")
+        raise ValueError(
+            f"no group's name contains any of {arguments.filters}; there are {list(groups)}{more}"
+        )
     device, ranks = describe(choose_device(setting.device)), setting.comm.size if setting.comm else 1
     show, rows = (lambda text: None) if arguments.json else say, []
     show(f"{device}; {ranks} rank{'s' * (ranks > 1)}. An expected 0 stands for a relative difference.\n")

@@ -1,5 +1,6 @@
 """Other libraries' arrays, on the host or on a GPU, and ours for them."""
 
+import ctypes
 import dataclasses
 import math
 from collections.abc import Iterator, Sequence
@@ -137,7 +138,8 @@ def _of_dlpack(array: Any, device: int) -> Strided:
     if not names:
         raise TypeError(f"an array on a GPU must hold one of {', '.join(DLPACK_TYPES)}")
     dtype = np.dtype(names[0])
-    strides = tuple(dtype.itemsize * stride for stride in strides or contiguous_strides(shape, 1))
+    # CuPy divides a negative stride by the item's size as if it were unsigned. Wrapping undoes that.
+    strides = tuple(ctypes.c_int64(dtype.itemsize * n).value for n in strides or contiguous_strides(shape, 1))
     # JAX's capsules have no flags, and only this interface says that its arrays must not be written.
     _, immutable = getattr(array, "__cuda_array_interface__", {}).get("data", (address, False))
     writable = not (flags & DLPACK_READ_ONLY_OR_COPIED or immutable)

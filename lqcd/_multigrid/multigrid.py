@@ -33,15 +33,15 @@ MASSES_KEPT = 8
 
 @dataclasses.dataclass(frozen=True)
 class Tuning:
-    setup_iterations: int = 150
+    setup_iterations: int = 300
     coarse_setup: tuple[int, int] = (3, 40)  # rounds and their iterations
     refresh_iterations: int = 30
     stale_defect: float = 0.15  # the growth of |S v| at which the vectors are refreshed
     restart: int = 12
     smoothing: tuple[int, int] = (6, 4)  # iterations on each level but the coarsest
     middle: tuple[float, int] = (0.1, 16)  # the tolerance and most iterations on the middle level of three
-    coarsest: tuple[float, int] = (0.1, 200)  # the same on the coarsest
-    twist_factor: float = 3.0  # for mu on the coarsest level, if that is solved by iteration
+    coarsest: tuple[float, int] = (0.05, 400)  # the same on the coarsest
+    twist_factor: float = 1.5  # for mu on the coarsest level, if that is solved by iteration
     direct_size: int = 1536  # the largest coarsest even-odd operator that is inverted densely
 
 
@@ -89,8 +89,8 @@ class Multigrid(Preconditioning):
     `vectors` the number of near-null vectors, rounded up to a multiple of 8. Each may be a list of two, for
     both coarsenings. What is left out follows from the lattice.
 
-    It also serves any other Dirac operator on the lattice. Another kappa, mu or epsilon costs almost nothing.
-    Other links renew the coarse operators, and the vectors too once they have gone stale.
+    It also serves any other Dirac operator on the lattice. Another kappa, mu or epsilon needs only new
+    local inverses. Other links renew the coarse operators, and the vectors too once they have gone stale.
     """
 
     _tuning = Tuning()

@@ -13,7 +13,8 @@ from lqcd._progress import Progress
 from lqcd._validation.check import Check, Setting
 
 BINS = 25
-UNTESTED = 20  # trajectories that leave the unit links without an accept test
+START_SWEEPS = 200
+UNTESTED = 20  # trajectories that leave the start without an accept test
 OBSERVABLES: dict[str, Callable[[GaugeField], float]] = {
     "plaquette": lambda U: U.plaquette().total,
     "rectangle": GaugeField.rectangle,
@@ -22,7 +23,7 @@ OBSERVABLES: dict[str, Callable[[GaugeField], float]] = {
 
 @dataclasses.dataclass(frozen=True)
 class Ensemble:
-    """A chain from unit links: by HMC if it has quarks, and else by the heatbath."""
+    """A chain: by HMC if it has quarks, and else by the heatbath."""
 
     glue: Callable[[float], GaugeAction]
     beta: float
@@ -30,6 +31,7 @@ class Ensemble:
     known: dict[str, tuple[float, float]]  # values and their errors
     source: str = "an independent HMC"
     extents: tuple[int, ...] = (4, 4, 4, 4)
+    start_beta: float | None = None  # of quenched links to start from, in place of unit links
     steps: int = 8
     thermalization: int = 200
     length: int = 10000
@@ -49,6 +51,8 @@ class Ensemble:
     def measure(self, lattice: lqcd.Lattice, seed: int = 1, progress: bool = True) -> dict[str, np.ndarray]:
         """Each known observable along a chain after its thermalization, and what HMC's history holds."""
         U, hmc = GaugeField.unit(lattice), None
+        if self.start_beta:
+            U = lqcd.heatbath(U, self.start_beta, seed + 1, sweeps=START_SWEEPS, progress=False)
         if self.quarks:
             hmc, untested = lqcd.HMC(U, self.integrator(), seed=seed), min(UNTESTED, self.thermalization)
             steps = hmc.run(self.thermalization + self.length, thermalize=untested, progress=progress)
@@ -111,7 +115,9 @@ ENSEMBLES = {
         {"plaquette": (0.56991, 2e-5)},
         source="the literature",
         extents=(12, 12, 12, 24),
-        steps=16,
+        start_beta=5.82,  # a like plaquette; from unit links the first 150 trajectories are slow
+        steps=20,
+        thermalization=100,
         length=1000,
         largest_error=2e-4,
     ),

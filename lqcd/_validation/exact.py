@@ -40,7 +40,7 @@ def _momenta(lattice: lqcd.Lattice) -> np.ndarray:
 
 
 def _free_pion(lattice: lqcd.Lattice, mass: float) -> np.ndarray:
-    """S(p) = (a - i sum_mu gamma_mu sin p_mu) / (a^2 + sum_mu sin^2 p_mu), and the five terms are orthogonal."""
+    """S(p) = (a - i sum_mu gamma_mu sin p_mu) / (a^2 + sum_mu sin^2 p_mu); its five terms are orthogonal."""
     p = _momenta(lattice)
     terms = np.concatenate([[mass + (1 - np.cos(p)).sum(axis=0)], np.sin(p)])
     in_time = np.fft.ifft(terms / (terms**2).sum(axis=0), axis=1)
@@ -77,7 +77,9 @@ def abelian_background(setting: Setting) -> Iterator[Check]:
     C, clover = np.eye(12) - coefficient * sum(planes), lqcd.CloverField.from_gauge(U, coefficient)
     blocks = np.broadcast_to([C[:6, :6], C[6:, 6:]], (*lattice.shape, 2, 6, 6))
     yield Check("clover term", _distance(clover, blocks), 0, 1e-13, source)
-    yield Check("log det C a site", sum(clover.log_det()) / lattice.volume, np.linalg.slogdet(C)[1], 1e-13, source)
+    yield Check(
+        "log det C a site", sum(clover.log_det()) / lattice.volume, np.linalg.slogdet(C)[1], 1e-13, source
+    )
 
 
 def _samples(lattice: lqcd.Lattice) -> dict[str, tuple[Any, float]]:
@@ -98,7 +100,9 @@ def formats_and_devices(setting: Setting) -> Iterator[Check]:
     for precision, reals in (("single", 12), ("half", 8)):
         D = lqcd.Dirac(U.convert(precision=precision, reconstruct=reals), **QUARKS)
         difference = _distance(D @ psi.convert(precision=precision), exact)
-        yield Check(f"M in {precision}, {reals} reals", difference, 0, testing._TOLERANCES[precision], "double")
+        yield Check(
+            f"M in {precision}, {reals} reals", difference, 0, testing._TOLERANCES[precision], "double"
+        )
     is_one_cpu = lattice.device == "cpu" and lattice.comm is None
     other = lqcd.Lattice(lattice.extents, device="cpu", force_halo="xyzt" if is_one_cpu else "")
     references, source = _samples(other), "the halo path" if is_one_cpu else "one CPU process"

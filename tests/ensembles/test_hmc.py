@@ -55,7 +55,7 @@ def mean_and_error(samples, bins=20):
 
 def test_a_short_run_of_ensemble_a():
     ensemble = dataclasses.replace(ENSEMBLES["ensemble A"], thermalization=30, length=300)
-    series = ensemble.measure(make_lattice(ensemble.extents))
+    series = ensemble.measure(make_lattice(ensemble.extents, device="cpu"))  # on 4^4 a GPU only waits
     plaquette, error = mean_and_error(series["plaquette"], 15)
     assert abs(plaquette - ensemble.known["plaquette"][0]) < 3 * error < 0.005
     weight, error = mean_and_error(np.exp(-series["delta_h"]))

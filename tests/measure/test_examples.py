@@ -1,5 +1,6 @@
 """The notebooks and the quenched script run from top to bottom, at a small size."""
 
+import importlib.util
 import os
 import re
 import runpy
@@ -7,10 +8,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-import nbclient
-import nbformat
 import numpy as np
 import pytest
+from support import require
 
 import lqcd
 
@@ -30,6 +30,12 @@ def this_lqcd(monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(Path(lqcd.__file__).parents[1]), prepend=os.pathsep)
 
 
+@pytest.fixture
+def jupyter():
+    require(importlib.util.find_spec("nbclient"), "nbclient")
+    return importlib.import_module("nbclient"), importlib.import_module("nbformat")
+
+
 def plots(notebook):
     return sum(
         "image/png" in out.get("data", {}) for cell in notebook.cells for out in cell.get("outputs", [])
@@ -37,7 +43,8 @@ def plots(notebook):
 
 
 @pytest.mark.parametrize("name", SMALL)
-def test_notebook_runs_and_is_saved_with_its_plots(name, tmp_path):
+def test_notebook_runs_and_is_saved_with_its_plots(name, tmp_path, jupyter):
+    nbclient, nbformat = jupyter
     notebook = nbformat.read(EXAMPLES / f"{name}.ipynb", as_version=4)
     saved = plots(notebook)
     (parameters,) = (cell for cell in notebook.cells if "parameters" in cell.metadata.get("tags", []))
@@ -46,7 +53,8 @@ def test_notebook_runs_and_is_saved_with_its_plots(name, tmp_path):
     assert plots(notebook) == saved > 0
 
 
-def test_long_work_shows_a_bar_in_a_notebook():
+def test_long_work_shows_a_bar_in_a_notebook(jupyter):
+    nbclient, nbformat = jupyter
     source = """
 import lqcd
 lqcd._progress.PATIENCE = 0
