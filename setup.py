@@ -15,7 +15,8 @@ from setuptools.command.build_ext import build_ext
 
 FLAGS = ["-std=gnu11", "-O2", "-fPIC", "-fvisibility=hidden", "-fno-strict-aliasing", "-I.", "-Icsrc"]
 WARNINGS = ["-Wall", "-Wextra", "-Wno-unused-parameter", "-Wno-missing-field-initializers", "-Wno-psabi"]
-KERNEL_FLAGS = ["-ffp-contract=fast", "-fno-math-errno"]
+# Kernels are on vectors already. Vectorising their index arithmetic only stalls its loads.
+KERNEL_FLAGS = ["-ffp-contract=fast", "-fno-math-errno", "-fno-tree-slp-vectorize"]
 # The name of a build, the bytes in its vectors, and its flags.
 BUILDS = [("scalar", 0, []), ("baseline", 16, [])]
 if platform.machine().lower() in ("x86_64", "amd64"):

@@ -203,7 +203,10 @@ static void detect(void)
         cpu.max_lanes = 16;
 #endif
 #ifdef _SC_LEVEL3_CACHE_SIZE
-    if (sysconf(_SC_LEVEL3_CACHE_SIZE) > 0) cpu.cache_bytes = (size_t)sysconf(_SC_LEVEL3_CACHE_SIZE);
+    /* This is a whole socket's cache. On an EPYC, eight cores reach 32 MB of it. */
+    const long socket = sysconf(_SC_LEVEL3_CACHE_SIZE),
+               in_reach = (32L << 20) * ((lqcd_cpu_threads() + 7) / 8);
+    if (socket > 0) cpu.cache_bytes = socket < in_reach ? socket : in_reach;
 #endif
 }
 

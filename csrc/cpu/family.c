@@ -7,7 +7,7 @@
 #include "backend/access.h"
 
 /* Items that share a pass over the sites, and so its link loads, while their neighbours stay in cache. */
-enum { ITEMS_TOGETHER = 6 };
+enum { ITEMS_TOGETHER = 4 };
 
 typedef void site_function(const void *args, site x, real *sums);
 

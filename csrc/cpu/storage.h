@@ -12,7 +12,7 @@
 
 #define HAS_REALS(field, count) ((field).reals == (count))
 
-enum { NATIVE = REAL_BYTES == 8 ? LQCD_DOUBLE : LQCD_SINGLE, CACHE_LINE = 64 };
+enum { NATIVE = REAL_BYTES == 8 ? LQCD_DOUBLE : LQCD_SINGLE, CACHE_LINE = 64, RECORDS_AHEAD = 4 };
 
 typedef LANES_OF(double) double_lanes;
 typedef LANES_OF(float) float_lanes;
@@ -75,7 +75,7 @@ SITE_FN bool is_native(const lqcd_view *field, const site *x)
 SITE_FN void prefetch_ahead(const char *record, int count)
 {
 #if VECTOR_BYTES
-    const char *later = record + (size_t)count * REAL_BYTES * 16;
+    const char *later = record + (size_t)count * VECTOR_BYTES * RECORDS_AHEAD;
     UNROLLED (line, (count * VECTOR_BYTES + CACHE_LINE - 1) / CACHE_LINE)
         __builtin_prefetch(later + (size_t)line * CACHE_LINE, 0, 2);
 #else
@@ -191,12 +191,8 @@ SITE_FN void store_past_cache(real *to, real value)
 #endif
 }
 
-SITE_CALL void store_record(const lqcd_view *field, const site *x, int item, const real *values, int count)
+SITE_FN void store_native(const lqcd_view *field, const site *x, int item, const real *values, int count)
 {
-    if (!is_native(field, x)) {
-        encode_reals(field, x, item, values, count);
-        return;
-    }
     real *to = (real *)locate_rows(field, NATIVE, count, x, item).first;
     if (field->streaming) {
         for (int i = 0; i < count; i += 2)
@@ -206,8 +202,22 @@ SITE_CALL void store_record(const lqcd_view *field, const site *x, int item, con
     }
 }
 
-/* x must be the kernel's own site, or one whose lanes are not swapped. */
+SITE_CALL void store_record(const lqcd_view *field, const site *x, int item, const real *values, int count)
+{
+    if (is_native(field, x))
+        store_native(field, x, item, values, count);
+    else
+        encode_reals(field, x, item, values, count);
+}
+
+/* x must be the kernel's own site, or one whose lanes are not swapped. Spinors are worth inlining. */
 SITE_FN void store_reals(lqcd_view field, site x, int item, const real *values, int count)
 {
-    store_record(&field, &x, item, values, count);
+    if (__builtin_constant_p(count) && count == 24 && is_native(&field, &x)) {
+        store_native(&field, &x, item, values, count);
+        return;
+    }
+    const lqcd_view field_copy = field;
+    const site x_copy = x;
+    store_record(&field_copy, &x_copy, item, values, count);
 }

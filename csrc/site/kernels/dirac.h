@@ -2,7 +2,7 @@
 #include "site/local_term.h"
 
 /* H takes (1 - gamma_mu) from ahead and (1 + gamma_mu) from behind; H† the reverse. */
-SITE_FN real projector_sign(const hop_args *a, int step) { return splat(a->dagger ? step : -step); }
+SITE_FN real projector_sign(const hop_args *a, int step) { return splat(step * (2 * a->dagger - 1)); }
 
 /* The link that a hop from y = x + step mu uses, with its lanes as carry_half_spinor wants them. */
 SITE_FN su3 hop_link(const hop_args *a, site x, site y, int mu, int step)
@@ -68,7 +68,7 @@ SITE_FN void apply_term(spinor *psi, const hop_args *a, int term, const site *x)
 }
 
 /* Stores a P hopped + b Q y, where `hopped` may be NULL, and takes the sums. */
-SITE_CALL void finish_site(const hop_args *a, const site *x, spinor *hopped, real *sums)
+SITE_FN void finish_site(const hop_args *a, const site *x, spinor *hopped, real *sums)
 {
     const int flavours = a->local.flavours, first = x->item * flavours;
     spinor y[2];
