@@ -1,9 +1,12 @@
+import signal
+
 import pytest
 import support
 
 import lqcd
 
 lqcd._core.poison_memory(True)
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with Ctrl-C ignored
 
 
 @pytest.fixture

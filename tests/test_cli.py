@@ -1,11 +1,14 @@
 """lqcd pion, lqcd info and lqcd bench."""
 
 import json
+import runpy
+from pathlib import Path
 
 import formulas
 import numpy as np
 import pytest
-from support import data_file, dense, links_array, make_links, run_python
+from matplotlib import pyplot
+from support import data_file, dense, links_array, make_links, require_mpi, run_python
 
 import lqcd
 from lqcd._cli import main
@@ -78,3 +81,31 @@ def test_bench_runs_the_rows_that_a_filter_names(capsys):
     result = json.loads(capsys.readouterr().out)
     assert result["copy_bandwidth"] > 0 and result["rows"]
     assert all("laquette" in row["name"] and row["value"] > 0 for row in result["rows"])
+
+
+def test_bench_times_two_ranks_against_two_threads():
+    require_mpi()
+    script = """
+from lqcd._bench import ranks, timing
+ranks.TURNS = 1
+(row,) = ranks.rows(timing.Bench("cpu", None, (4, 4, 4, 8), ["ranks/single"]))
+print(row.name, row.value > 0, row.note)
+"""
+    allowed = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
+    printed = run_python("-c", script, OMPI_MCA_rmaps_base_oversubscribe="1", **allowed)
+    assert printed.startswith("mpi/2 ranks/single True") and "two threads" in printed
+
+
+def test_the_plot_of_multigrid_has_a_curve_for_each_method(tmp_path, monkeypatch):
+    rows = [
+        {"name": f"multigrid/{m}/mu={mu}", "value": 1 / mu}
+        for m in ("Krylov", "3 levels")
+        for mu in (0.1, 0.5)
+    ]
+    rows.append({"name": "multigrid/3 levels/set-up", "value": 7})
+    (tmp_path / "in.json").write_text(json.dumps({"device": "a GPU", "rows": rows}))
+    monkeypatch.setattr("sys.argv", ["", str(tmp_path / "in.json"), str(tmp_path / "out.png")])
+    runpy.run_path(str(Path(__file__).parents[1] / "examples/multigrid_masses.py"), run_name="__main__")
+    curves = [line.get_xydata().tolist() for line in pyplot.gca().lines]
+    pyplot.close()
+    assert curves == [[[0.1, 10], [0.5, 2]]] * 2 and (tmp_path / "out.png").exists()
