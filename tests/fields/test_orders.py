@@ -48,6 +48,14 @@ def test_links_and_matrices(order, extents):
         assert_both_ways(kind, lattice, array, order, LINK_ORDERS[order](array))
 
 
+@pytest.mark.parametrize("order", LINK_ORDERS)
+def test_links_in_arrays_of_floats(lattice, order):
+    array = noise(4, *lattice.local_shape, 3, 3).astype(np.complex64)
+    arranged = np.ascontiguousarray(LINK_ORDERS[order](array))
+    U = GaugeField.from_array(lattice, arranged, order=order, precision="single")
+    assert np.array_equal(U.to_array(), array) and np.array_equal(U.to_array(order), arranged)
+
+
 @pytest.mark.parametrize("extents", LANE_EXTENTS)
 @pytest.mark.parametrize("order", SPINOR_ORDERS)
 def test_spinors(order, extents):

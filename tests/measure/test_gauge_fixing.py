@@ -51,6 +51,17 @@ def test_a_pure_gauge_goes_back_to_unit_links(lattice):
     assert_close(unit.fix_gauge("coulomb")[1], unit[0], 0)
 
 
+def test_over_relaxation_gains_on_plain_relaxation(lattice):
+    pure = lqcd.GaugeField.unit(lattice).transformed(lqcd.GaugeField.random(lattice, 1, width=0.3)[0])
+
+    def left_after_60_sweeps(omega):
+        with pytest.raises(lqcd.ConvergenceError) as raised:
+            pure.fix_gauge("landau", tol=1e-30, maxiter=60, omega=omega)
+        return violation(raised.value.solution[0].gather(), 4)
+
+    assert left_after_60_sweeps(1.4) < 0.01 * left_after_60_sweeps(1)
+
+
 def test_single_precision_links_can_be_fixed():
     U = make_links(make_lattice((4, 4, 4, 4)), precision="single", reconstruct=12)
     fixed, g = U.fix_gauge("landau", tol=1e-11)

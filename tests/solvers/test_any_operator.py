@@ -5,6 +5,7 @@ import functools
 import formulas
 import numpy as np
 import pytest
+import scipy.sparse.linalg
 from support import (
     ACTIONS,
     assert_close,
@@ -68,6 +69,20 @@ def test_each_method_equals_dense_algebra(name, wrap, sloppy):
         solution = solver(op, b, rtol=1e-12, sloppy=sloppy)
         assert solution.x.parity == "even" and solution.residual <= 1e-12
         assert_close(solution.x, solved(expected, b), 5e-11)
+
+
+def test_the_first_steps_are_those_of_scipy():
+    """A wrong recurrence can still converge, only more slowly. GCR has the residuals of GMRES."""
+    S, b, matrix = problem()
+    source, minimal, stabilised = b[0].gather().ravel(), [], []
+
+    def record(x):
+        stabilised.append(np.linalg.norm(source - matrix @ x) / np.linalg.norm(source))
+
+    scipy.sparse.linalg.gmres(matrix, source, rtol=1e-10, callback=minimal.append, callback_type="pr_norm")
+    scipy.sparse.linalg.bicgstab(matrix, source, rtol=1e-10, callback=record)
+    for solver, expected in (gcr, minimal), (bicgstab, stabilised):
+        np.testing.assert_allclose(solver(S, b[0], sloppy=None).history[:4], expected[:4], rtol=1e-6)
 
 
 def test_the_whole_operator_without_preconditioning():
