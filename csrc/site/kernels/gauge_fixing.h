@@ -1,4 +1,5 @@
 /* Gauge transformations, and the search for the one that maximises the sum of Re tr U_mu. */
+#include "site/subgroups.h"
 
 typedef struct {
     lqcd_view out, links, g;
@@ -15,29 +16,20 @@ SITE_FN void transform_links(const transform_links_args *a, site x, real *sums)
 
 KERNEL(transform_links, TRAITS(.flops = 396, .tuned = true), OUT(out), IN(links), STENCIL(g))
 
-/* Multiplies u from the left by ((a, b), (-conj b, conj a)) in rows i and j. */
-SITE_FN void mix_rows(su3 *u, int i, int j, cplx a, cplx b)
+/* The r that maximises Re tr(r k) in each SU(2) subgroup in turn, over-relaxed to 1 + omega (r - 1). The
+ * subgroups share their diagonals, and over-relaxing each on its own would cancel there. */
+SITE_FN su3 relaxation(const su3 *k, real omega)
 {
-    UNROLLED_ON_GPU (k, 3) {
-        const cplx upper = ENTRY(*u, i, k), lower = ENTRY(*u, j, k);
-        ENTRY(*u, i, k) = cfma(a, upper, cmul(b, lower));
-        ENTRY(*u, j, k) = cfma(cconj(a), lower, cmul(cneg(cconj(b)), upper));
+    const su3 one = su3_identity(), staples = su3_adjoint(k);
+    su3 r = one;
+    UNROLLED_ON_GPU (hit, 6) { /* one round overshoots by an eighth */
+        real height;
+        rotate_rows(&r, best_rotation(&r, &staples, hit % 3, &height), hit % 3);
     }
-}
-
-/* Multiplies g and k by the r in one SU(2) subgroup that maximises Re tr(r k), over-relaxed to
- * 1 + omega (r - 1) and normalised. Where every r is as good, it takes 1. */
-SITE_FN void relax_subgroup(su3 *g, su3 *k, int i, int j, real omega)
-{
-    cplx a = cadd(cconj(ENTRY(*k, i, i)), ENTRY(*k, j, j)), b = csub(cconj(ENTRY(*k, j, i)), ENTRY(*k, i, j));
-    const real length = real_sqrt(cnorm2(a) + cnorm2(b));
-    a = cfma_real(omega, a, creal_part(choose(length > 0, (1 - omega) * length, splat(1))));
-    b = cscale(omega, b);
-    const real shrink = 1 / real_sqrt(cnorm2(a) + cnorm2(b));
-    a = cscale(shrink, a);
-    b = cscale(shrink, b);
-    mix_rows(g, i, j, a, b);
-    mix_rows(k, i, j, a, b);
+    omega = choose(su3_trace(&r).re > splat(2.5), omega, splat(1)); /* a long step could overshoot */
+    su3_scale(&r, omega);
+    su3_add(&r, 1 - omega, &one);
+    return r;
 }
 
 typedef struct {
@@ -64,10 +56,11 @@ SITE_FN void relax_gauge(const relax_gauge_args *a, site x, real *sums)
     const su3 divergence = su3_traceless_antihermitian(&k);
     sums[0] = su3_overlap(&divergence, &divergence);
     if (!is_present(a->out)) return;
-    UNROLLED_ON_GPU (subgroup, 3) relax_subgroup(&g, &k, subgroup / 2, 1 + (subgroup > 0), splat(a->omega));
+    const su3 r = relaxation(&k, splat(a->omega));
+    g = su3_mul(&r, &g);
     su3_reunitarize(&g);
     store_matrix(a->out, x, 0, &g);
 }
 
-KERNEL(relax_gauge, TRAITS(.flops = 2800, .sums = 1, .tuned = true), OUT(out), STENCIL(links), STENCIL(g),
+KERNEL(relax_gauge, TRAITS(.flops = 3300, .sums = 1, .tuned = true), OUT(out), STENCIL(links), STENCIL(g),
        NUMBER(omega), INTEGER(dimensions))
