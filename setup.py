@@ -17,6 +17,14 @@ FLAGS = ["-std=gnu11", "-O2", "-fPIC", "-fvisibility=hidden", "-fno-strict-alias
 WARNINGS = ["-Wall", "-Wextra", "-Wno-unused-parameter", "-Wno-missing-field-initializers", "-Wno-psabi"]
 # Kernels are on vectors already. Vectorising their index arithmetic only stalls its loads.
 KERNEL_FLAGS = ["-ffp-contract=fast", "-fno-math-errno", "-fno-tree-slp-vectorize"]
+# The hopping term has no registers to spare, so GCC would only spill what it hoists or duplicates.
+HOPPING_FLAGS = [
+    "-fno-thread-jumps",
+    "-fno-tree-pre",
+    "-fno-tree-loop-im",
+    "-fno-move-loop-invariants",
+    "-fno-ivopts",
+]
 # The name of a build, the bytes in its vectors, and its flags.
 BUILDS = [("scalar", 0, []), ("baseline", 16, [])]
 if platform.machine().lower() in ("x86_64", "amd64"):
@@ -26,7 +34,7 @@ if platform.machine().lower() in ("x86_64", "amd64"):
 Unit = tuple[str, Path, list[str]]  # an object's name, its source and its flags
 
 
-def kernel_units() -> list[Unit]:
+def kernel_units(hopping_flags: list[str]) -> list[Unit]:
     units = []
     for family in sorted(Path("csrc/site").glob("*/*.h"), key=lambda path: -path.stat().st_size):
         lanewise = family.parent.name == "lanewise"
@@ -40,8 +48,9 @@ def kernel_units() -> list[Unit]:
                     "REAL_BYTES": real_bytes,
                 }
                 defines = [f"-D{name}={value}" for name, value in macros.items()]
+                own = hopping_flags if family.stem == "dirac" else []
                 name = f"{family.parent.name}-{family.stem}-{build}-{real_bytes}"
-                units.append((name, Path("csrc/cpu/family.c"), [*KERNEL_FLAGS, *flags, *defines]))
+                units.append((name, Path("csrc/cpu/family.c"), [*KERNEL_FLAGS, *own, *flags, *defines]))
     return units
 
 
@@ -75,9 +84,10 @@ class BuildCore(build_ext):
         self.folder.mkdir(parents=True, exist_ok=True)
         self.cc = shlex.split(os.environ.get("CC") or sysconfig.get_config_var("CC"))
         self.cflags = shlex.split(os.environ.get("CFLAGS", ""))
-        openmp = ["-fopenmp"] if self.has_openmp() else []
+        has_openmp = "-fno-openmp" not in self.cflags and self.accepts("-fopenmp", "-include", "omp.h")
+        openmp = ["-fopenmp"] if has_openmp else []
         python = ["-isystem", sysconfig.get_path("include"), "-isystem", numpy.get_include()]
-        units = kernel_units()
+        units = kernel_units(HOPPING_FLAGS if self.accepts(*HOPPING_FLAGS) else [])
         for source in [*map(Path, extension.sources), embed_headers(self.folder / "headers.c")]:
             flags = {"python": python, "cpu": openmp}.get(source.parent.name, [])
             units.append((f"{source.parent.name}-{source.stem}", source, flags))
@@ -90,11 +100,9 @@ class BuildCore(build_ext):
             extra_postargs=openmp,
         )
 
-    def has_openmp(self) -> bool:
-        program = b"#include <omp.h>\nint main(void) { return omp_get_max_threads(); }"
-        command = [*self.cc, "-fopenmp", "-x", "c", "-", "-o", str(self.folder / "openmp")]
-        wanted = "-fno-openmp" not in self.cflags
-        return wanted and subprocess.run(command, input=program, capture_output=True).returncode == 0
+    def accepts(self, *flags: str) -> bool:
+        command = [*self.cc, *flags, "-x", "c", "-", "-o", str(self.folder / "probe")]
+        return not subprocess.run(command, input=b"int main(void) {}", capture_output=True).returncode
 
     def compile_unit(self, unit: Unit) -> str:
         name, source, flags = unit

@@ -5,6 +5,7 @@
 #define SITE_CALL SITE_FN
 #define UNROLLED(i, count) _Pragma("unroll") for (int i = 0; i < (count); i++)
 #define UNROLLED_ON_GPU(i, count) UNROLLED (i, count)
+#define WITH_CONSTANT(flag, function, ...) function(flag, __VA_ARGS__)
 
 enum { FLAVOURS_AT_ONCE = 2 };
 

@@ -54,14 +54,14 @@ SITE_FN void store_half_spinor(lqcd_view field, site x, int item, const half_spi
 }
 
 /* A matrix keeps 18 reals; one in SU(3) may keep 12 or 8, and an anti-Hermitian one 10. */
-SITE_CALL su3 load_packed_matrix(lqcd_view field, site x, int item)
+SITE_CALL su3 load_packed_matrix(const lqcd_view *field, const site *x, int item)
 {
     real packed[10];
-    if (HAS_REALS(field, 8)) {
-        load_reals(packed, 8, field, x, item);
+    if (HAS_REALS(*field, 8)) {
+        load_reals(packed, 8, *field, *x, item);
         return su3_from_eight(packed);
     }
-    load_reals(packed, 10, field, x, item);
+    load_reals(packed, 10, *field, *x, item);
     return antihermitian_from_ten(packed);
 }
 
@@ -75,7 +75,9 @@ SITE_FN su3 stream_matrix(lqcd_view field, site x, int item, bool once)
     } else if (HAS_REALS(field, 18)) {
         stream_reals((real *)&u, 18, field, x, item, once);
     } else {
-        const su3 unpacked = load_packed_matrix(field, x, item);
+        const lqcd_view field_copy = field; /* so that the originals can stay in registers */
+        const site x_copy = x;
+        const su3 unpacked = load_packed_matrix(&field_copy, &x_copy, item);
         UNROLLED (i, 3) u.row[i] = color_copy(&unpacked.row[i]);
     }
     return u;

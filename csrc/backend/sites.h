@@ -99,7 +99,7 @@ SITE_FN site periodic_neighbor(site x, int mu, int step)
 {
     site y = stepped(x, mu, step, true);
     y.index = box_index(y.coordinate, y.geometry->extent);
-    y.nearby = mu == 0;
+    y.nearby = mu < 2;
     return y;
 }
 

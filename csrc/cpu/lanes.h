@@ -13,6 +13,9 @@
 #define UNROLLED(i, count) _Pragma("GCC unroll 36") for (int i = 0; i < (count); i++)
 /* For long bodies, and for counts that are constants only on a GPU. */
 #define UNROLLED_ON_GPU(i, count) _Pragma("GCC unroll 1") for (int i = 0; i < (count); i++)
+/* Calls function(flag, ...) through one copy for each value of the flag, which a GPU has compiled in. */
+#define WITH_CONSTANT(flag, function, ...)                                                                   \
+    ((flag) ? function(true, __VA_ARGS__) : function(false, __VA_ARGS__))
 #define EACH_LANE(l) for (int l = 0; l < WIDTH; l++)
 
 /* How many of a doublet's flavours fit in registers together. */

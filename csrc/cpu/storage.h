@@ -12,7 +12,11 @@
 
 #define HAS_REALS(field, count) ((field).reals == (count))
 
-enum { NATIVE = REAL_BYTES == 8 ? LQCD_DOUBLE : LQCD_SINGLE, CACHE_LINE = 64, RECORDS_AHEAD = 4 };
+enum {
+    NATIVE = REAL_BYTES == 8 ? LQCD_DOUBLE : LQCD_SINGLE,
+    CACHE_LINE = 64,
+    RECORDS_AHEAD = REAL_BYTES == 8 ? 2 : 4
+};
 
 typedef LANES_OF(double) double_lanes;
 typedef LANES_OF(float) float_lanes;

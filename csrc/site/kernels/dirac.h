@@ -2,7 +2,7 @@
 #include "site/local_term.h"
 
 /* H takes (1 - gamma_mu) from ahead and (1 + gamma_mu) from behind; H† the reverse. */
-SITE_FN real projector_sign(const hop_args *a, int step) { return splat(step * (2 * a->dagger - 1)); }
+SITE_FN real projector_sign(bool dagger, int step) { return splat(dagger ? step : -step); }
 
 /* The link that a hop from y = x + step mu uses, with its lanes as carry_half_spinor wants them. */
 SITE_FN su3 hop_link(const hop_args *a, site x, site y, int mu, int step)
@@ -11,10 +11,11 @@ SITE_FN su3 hop_link(const hop_args *a, site x, site y, int mu, int step)
 }
 
 /* The part of a hop that belongs to the sending site y: the projection and, from behind, its link. */
-SITE_FN half_spinor carry_half_spinor(const hop_args *a, site y, int item, const su3 *link, int mu, int step)
+SITE_FN half_spinor carry_half_spinor(const hop_args *a, site y, int item, const su3 *link, int mu, int step,
+                                      real sign)
 {
     const spinor psi = load_spinor(a->in, unaligned(y), item);
-    half_spinor h = spin_project(&psi, mu, projector_sign(a, step));
+    half_spinor h = spin_project(&psi, mu, sign);
     if (step < 0) {
         UNROLLED (s, 2) h.s[s] = su3_apply(link, true, &h.s[s]);
     }
@@ -35,7 +36,8 @@ SITE_FN void apply_boundary_phase(half_spinor *h, const hop_args *a, site x, int
 }
 
 /* Adds the hop from x + step mu to the sums of `count` items, which share the link. */
-SITE_FN void add_hop(spinor *sums, const hop_args *a, site x, int item, int count, int mu, int step)
+SITE_FN void add_hop(spinor *sums, const hop_args *a, site x, int item, int count, int mu, int step,
+                     real sign)
 {
     const site y = periodic_neighbor(x, mu, step);
     const su3 link = hop_link(a, x, y, mu, step);
@@ -45,13 +47,27 @@ SITE_FN void add_hop(spinor *sums, const hop_args *a, site x, int item, int coun
         if (is_split(x, mu) && at_edge(x, mu, step))
             h = load_half_spinor(a->halo, halo_site(x, mu, step), item + f);
         else
-            h = carry_half_spinor(a, y, item + f, &link, mu, step);
+            h = carry_half_spinor(a, y, item + f, &link, mu, step, sign);
         if (step > 0) {
             UNROLLED (s, 2) h.s[s] = su3_apply(&link, false, &h.s[s]);
         }
         apply_boundary_phase(&h, a, x, mu, step);
-        add_reconstructed(&sums[f], &h, mu, projector_sign(a, step));
+        add_reconstructed(&sums[f], &h, mu, sign);
     }
+}
+
+/* hopped = H in, or H† in, for `count` items. */
+SITE_FN void sum_hops(bool dagger, spinor *hopped, const hop_args *a, site x, int item, int count)
+{
+    spinor sum[FLAVOURS_AT_ONCE];
+    UNROLLED (f, FLAVOURS_AT_ONCE) sum[f] = spinor_zero();
+    UNROLLED (mu, 4) {
+        add_hop(sum, a, x, item, count, mu, +1, projector_sign(dagger, +1));
+        add_hop(sum, a, x, item, count, mu, -1, projector_sign(dagger, -1));
+    }
+    UNROLLED (f, FLAVOURS_AT_ONCE)
+        UNROLLED (s, 4)
+            if (f < count) hopped[f].s[s] = color_copy(&sum[f].s[s]);
 }
 
 SITE_FN bool in_region(const hop_args *a, site x)
@@ -96,18 +112,8 @@ SITE_FN void hop(const hop_args *a, site x, real *sums)
     if (!in_region(a, x)) return;
     const int flavours = a->local.flavours, count = flavours < FLAVOURS_AT_ONCE ? flavours : FLAVOURS_AT_ONCE;
     spinor hopped[2];
-    UNROLLED_ON_GPU (pass, flavours / count) {
-        const int item = x.item * flavours + pass;
-        spinor sum[FLAVOURS_AT_ONCE];
-        UNROLLED (f, FLAVOURS_AT_ONCE) sum[f] = spinor_zero();
-        UNROLLED (mu, 4) {
-            add_hop(sum, a, x, item, count, mu, +1);
-            add_hop(sum, a, x, item, count, mu, -1);
-        }
-        UNROLLED (f, FLAVOURS_AT_ONCE)
-            UNROLLED (s, 4)
-                if (f < count) hopped[pass + f].s[s] = color_copy(&sum[f].s[s]);
-    }
+    UNROLLED_ON_GPU (pass, flavours / count)
+        WITH_CONSTANT(a->dagger, sum_hops, hopped + pass, a, x, x.item * flavours + pass, count);
     const site here = x;
     finish_site(a, &here, hopped, sums);
 }
@@ -131,7 +137,7 @@ SITE_FN void pack_face(const hop_args *a, site x, int mu, int step, int index)
     const site y = periodic_neighbor(x, mu, step);
     su3 link;
     if (step < 0) link = load_matrix(a->links, unaligned(y), mu);
-    const half_spinor h = carry_half_spinor(a, y, x.item, &link, mu, step);
+    const half_spinor h = carry_half_spinor(a, y, x.item, &link, mu, step, projector_sign(a->dagger, step));
     store_half_spinor(a->halo, halo_site(x, mu, step), x.item, &h);
 }
 
