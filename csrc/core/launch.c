@@ -76,9 +76,10 @@ static bool updates_in_place(const lqcd_job *job)
     return job->add_to_sums;
 }
 
+/* A launch that fills half of the cache is not the only one to want it. */
 static void mark_streaming_stores(const lqcd_job *job, void *args, size_t cache_bytes)
 {
-    if (!job->large || updates_in_place(job) || cost_of(job).bytes < (double)cache_bytes) return;
+    if (!job->large || updates_in_place(job) || 2 * cost_of(job).bytes < (double)cache_bytes) return;
     for (const lqcd_member *member = job->kernel->members; member->kind; member++)
         if (member->kind == LQCD_OUT) ((lqcd_view *)lqcd_view_in(args, member))->streaming = true;
 }

@@ -13,7 +13,7 @@ from lqcd._bench import dirac
 from lqcd._bench.kernels import CPU_EXTENTS, GPU_EXTENTS
 from lqcd._bench.timing import Bench, Row
 
-TURNS = 5  # ranks and threads take turns, so that a busy machine slows both alike
+TURNS = 9  # ranks and threads take turns, so that a busy machine slows both alike
 RANK = "import sys; from lqcd._bench import ranks; ranks.print_seconds(*sys.argv[1:])"
 
 
