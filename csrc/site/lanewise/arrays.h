@@ -127,7 +127,7 @@ SITE_FN void read_array(const read_array_args *a, site x, real *sums)
     store_numbers(a->field, x, x.item, z, a->field.reals / 2);
 }
 
-KERNEL(read_array, TRAITS(.sums = 1, .ranged = true, .tuned = true), OUT(field), ARRAY_MEMBERS)
+KERNEL(read_array, TRAITS(.sums = 1, .ranged = true), OUT(field), ARRAY_MEMBERS)
 
 SITE_FN void write_array(const write_array_args *a, site x, real *sums)
 {
