@@ -21,7 +21,8 @@ kernels: .venv/built .venv/with-cuda
 # Runs the tests that lean hardest on the extension under AddressSanitizer and UBSan. This build also shows
 # that Clang has no warnings, and that OpenMP is optional. Python itself leaks at exit, so test_memory.py
 # looks for leaks instead.
-SANITIZED_TESTS := tests/fields/test_foreign.py tests/solvers/test_any_operator.py
+SANITIZED_TESTS := $(addprefix tests/,fields/test_foreign.py fields/test_orders.py fields/test_spinor.py fields/test_storage.py \
+	io/test_write_gauge.py multigrid/test_galerkin.py solvers/test_any_operator.py test_operators.py)
 sanitize: .venv/with-test
 	CC="$(filter ccache,$(CC)) clang" CFLAGS="-O0 -gline-tables-only -Werror -fno-openmp -fsanitize=address,undefined -fno-sanitize-recover=all" \
 		$(BIN)/python setup.py --quiet build --build-base build/sanitized --build-lib build/sanitized/lib
