@@ -90,6 +90,7 @@ ENSEMBLES = {
         3.3,
         lambda: [TwoFlavors(**_twisted(0.17, mu=0.01)), Doublet(**_twisted(0.17, mu=0.1105, epsilon=0.0935))],
         {"plaquette": (0.53343, 9e-5), "rectangle": (0.30393, 12e-5)},
+        length=20000,
     ),
     "ensemble C": Ensemble(
         GaugeAction.iwasaki,
