@@ -37,7 +37,7 @@ def fix_gauge(
 ) -> "tuple[GaugeField, MatrixField]":
     lattice, dimensions = U.lattice, DIMENSIONS[_checks.one_of("gauge", gauge, DIMENSIONS)]
     tol, maxiter = _checks.positive("tol", tol), _checks.integer("maxiter", maxiter, 0)
-    omega = max(1, 2 / (1 + 1.5 / max(lattice.extents[:dimensions]))) if omega is None else omega
+    omega = 2 / (1 + 1.5 / max(lattice.extents[:dimensions])) if omega is None else omega
     if not 1 <= _checks.real("omega", omega) < 2:
         raise ValueError(f"omega must be at least 1 and less than 2, not {omega}")
 
