@@ -176,7 +176,7 @@ class Lattice:
         return values if self._transport is None else self._transport.collect(values).max(axis=0)
 
     def _together(self) -> AbstractContextManager[None]:
-        return together(self._transport and self._transport.comm)
+        return nullcontext() if self._transport is None else together(self._transport.comm)
 
     def _deferring_interrupts(self) -> AbstractContextManager[None]:
         """For long collective work: Ctrl-C on any rank then stops them all at a global sum."""

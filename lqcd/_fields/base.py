@@ -1,6 +1,5 @@
 """What all fields share: a lattice, a precision, and the ways to and from arrays."""
 
-import dataclasses
 import math
 from collections.abc import Iterable
 from typing import Any, ClassVar, Self
@@ -11,7 +10,7 @@ from numpy.typing import DTypeLike, NDArray
 from lqcd import _checks, _core
 from lqcd._devices import CPU, choose_device
 from lqcd._fields import storage as stored
-from lqcd._fields.foreign import DLPACK_TYPES, DeviceArray, locate
+from lqcd._fields.foreign import GPU_DTYPES, DeviceArray, locate
 from lqcd._fields.orders import Layout
 from lqcd._lattice import BOTH, Lattice
 
@@ -121,11 +120,11 @@ class Field:
     @classmethod
     def _read(cls, layout: Layout, array: Any, batch: tuple[int, ...] | None, precision: str) -> Self:
         """A plain field from an array. Collective."""
-        lattice, reals = layout.lattice, 2 * layout.rows * layout.columns
+        lattice, reals = layout.lattice, 2 * layout.axes.rows * layout.axes.columns
         with lattice._together():
             if (
                 isinstance(array, list | tuple)
-                and layout.axes[0] == "batch"
+                and layout.axes.names[0] == "batch"
                 and batch in (None, (4,))
                 and len(array) == 4
                 and not isinstance(array[0], list | tuple)
@@ -157,8 +156,7 @@ class Field:
     def _slab_layout(self, first_slice: int, array: np.ndarray) -> Layout:
         slices = array.shape[len(self._batch)]
         _checks.integer("the first slice", first_slice, 0, self._lattice.local_shape[0] - slices)
-        layout = dataclasses.replace(self._layout("lexicographic"), slices=slices, first_slice=first_slice)
-        return layout.match(array.shape, self._batch)[0]
+        return self._layout("lexicographic").slab(first_slice, slices).match(array.shape, self._batch)[0]
 
     def _read_slab(self, first_slice: int, out: np.ndarray) -> None:
         """Fills a lexicographic array of some time slices. Compressed links are expanded on each call."""
@@ -186,7 +184,7 @@ class Field:
             dtype = np.dtype((wide if self.precision == "double" else narrow) if dtype is None else dtype)
             own = self._lattice._device
             target = own if device == "cuda" and own != CPU else choose_device(device)
-            if target != CPU and not (dtype.name in DLPACK_TYPES and dtype.isnative):
+            if target != CPU and dtype not in GPU_DTYPES.values():
                 raise TypeError(f"an array on a GPU holds {wide} or {narrow}, not {dtype}")
             shape = layout.shape(self._batch)
             out = np.empty(shape, dtype) if target == CPU else DeviceArray(target, shape, dtype)
@@ -235,7 +233,7 @@ class Field:
         on_gpus = CPU not in (ours._device, lattice._device)
         array = DeviceArray(ours._device, shape, dtype) if on_gpus else np.empty(shape, dtype)
         layout.write(own, array, self._batch)
-        return self._read(dataclasses.replace(layout, lattice=lattice), array, self._batch, precision)
+        return self._read(layout._replace(lattice=lattice), array, self._batch, precision)
 
     def convert(self, *, precision: str | None = None, lattice: Lattice | None = None) -> Self:
         """The same field in another precision, or on the same sites of another device."""

@@ -2,9 +2,10 @@
 
 import ctypes
 import dataclasses
+import functools
 import math
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -16,11 +17,20 @@ from lqcd._devices import CPU, device_name
 DLPACK_CPU, DLPACK_CUDA, DLPACK_CUDA_MANAGED = 1, 2, 13
 DLPACK_READ_ONLY_OR_COPIED = 0b11
 DLPACK_TYPES = {"float32": (2, 32), "float64": (2, 64), "complex64": (5, 64), "complex128": (5, 128)}
+GPU_DTYPES = {(*kind, 1): np.dtype(name) for name, kind in DLPACK_TYPES.items()}  # in native byte order
 ALL_STREAMS = 0
 
 
-def contiguous_strides(shape: Sequence[int], itemsize: int) -> tuple[int, ...]:
+@functools.lru_cache(256)
+def contiguous_strides(shape: tuple[int, ...], itemsize: int) -> tuple[int, ...]:
     return tuple(itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+
+
+@functools.lru_cache(256)
+def _reach(shape: tuple[int, ...], strides: tuple[int, ...]) -> tuple[int, int]:
+    """The offset of the lowest element, and its distance from the highest."""
+    reaches = [(n - 1) * stride for n, stride in zip(shape, strides, strict=True)]
+    return sum(r for r in reaches if r < 0), sum(map(abs, reaches))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -101,7 +111,7 @@ class DeviceArray:
         return f"<DeviceArray: {self.shape} {self.dtype} on {device_name(self._device)}>"
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(slots=True)
 class Strided:
     """Where an array's elements are. Strides are in bytes, and `owner` keeps the memory alive."""
 
@@ -115,8 +125,8 @@ class Strided:
 
     def span(self) -> tuple[int, int]:
         """The lowest address, and the bytes from there to the end."""
-        reaches = [(n - 1) * stride for n, stride in zip(self.shape, self.strides, strict=True)]
-        return self.address + sum(r for r in reaches if r < 0), sum(map(abs, reaches)) + self.dtype.itemsize
+        below, distance = _reach(self.shape, self.strides)
+        return self.address + below, distance + self.dtype.itemsize
 
     def is_dense(self) -> bool:
         return self.span()[1] == math.prod(self.shape) * self.dtype.itemsize
@@ -133,11 +143,10 @@ def _of_dlpack(array: Any, device: int) -> Strided:
         capsule = array.__dlpack__(stream=stream, max_version=(1, 0))
     except TypeError:  # a producer from before DLPack 1
         capsule = array.__dlpack__(stream=stream)
-    address, shape, strides, (code, bits, lanes), _, flags = _core.read_capsule(capsule)
-    names = [name for name, kind in DLPACK_TYPES.items() if (*kind, 1) == (code, bits, lanes)]
-    if not names:
+    address, shape, strides, kind, _, flags = _core.read_capsule(capsule)
+    if kind not in GPU_DTYPES:
         raise TypeError(f"an array on a GPU must hold one of {', '.join(DLPACK_TYPES)}")
-    dtype = np.dtype(names[0])
+    dtype = GPU_DTYPES[kind]
     # CuPy divides a negative stride by the item's size as if it were unsigned. Wrapping undoes that.
     strides = tuple(ctypes.c_int64(dtype.itemsize * n).value for n in strides or contiguous_strides(shape, 1))
     # JAX's capsules have no flags, and only this interface says that its arrays must not be written.
@@ -153,7 +162,7 @@ def _of_cuda_interface(array: Any) -> Strided:
         tuple(interface["shape"]),
         np.dtype(interface["typestr"]),
     )
-    if dtype.name not in DLPACK_TYPES or not dtype.isnative or interface.get("mask") is not None:
+    if dtype not in GPU_DTYPES.values() or interface.get("mask") is not None:
         raise TypeError(
             f"an array on a GPU must hold one of {', '.join(DLPACK_TYPES)}, unmasked, not {dtype}"
         )
@@ -204,27 +213,39 @@ def _across_devices(array: Strided, device: int, writing: bool) -> Iterator[Stri
 
 
 @contextmanager
-def on_device(array: Strided, device: int, *, real: bool, writing: bool) -> Iterator[Strided]:
-    """The array, or a copy that is written back, in a form that the device's kernels can use."""
+def _as_plain(
+    array: Strided, dtype: np.dtype[Any], device: int, real: bool, writing: bool
+) -> Iterator[Strided]:
+    original: Any = array.owner
+    plain = np.empty(array.shape, dtype) if writing else np.array(original, dtype, order="C")
+    with on_device(_of_numpy(plain), device, real=real, writing=writing) as usable:
+        yield usable
+    if writing:
+        original[...] = plain
+
+
+@contextmanager
+def _awaited(array: Strided) -> Iterator[Strided]:
+    yield array
+    _core.synchronize(array.device)
+
+
+def on_device(array: Strided, device: int, *, real: bool, writing: bool) -> AbstractContextManager[Strided]:
+    """The array, or a copy that is written back, in a form that the device's kernels can use.
+
+    Writing is complete when the block ends. A reader must wait for its own kernels.
+    """
     dtype = _usable_dtype(array, real, writing)
     if writing and (
         not array.writable or any(n > 1 and not s for n, s in zip(array.shape, array.strides, strict=True))
     ):
         raise ValueError("out must be an array that can be written, and whose elements do not overlap")
     alignment = dtype.itemsize // (1 if real else 2)
-    aligned = not any(offset % alignment for offset in (array.address, *array.strides))
+    aligned = not math.gcd(array.address, *array.strides) % alignment
     if array.device == CPU and not (aligned and dtype == array.dtype and (device == CPU or array.is_dense())):
-        original: Any = array.owner
-        plain = np.empty(array.shape, dtype) if writing else np.array(original, dtype, order="C")
-        with on_device(_of_numpy(plain), device, real=real, writing=writing) as usable:
-            yield usable
-        if writing:
-            original[...] = plain
-    elif not aligned:
+        return _as_plain(array, dtype, device, real, writing)
+    if not aligned:
         raise ValueError(f"an array on a GPU must be aligned to {alignment} bytes")
-    elif array.device != device:
-        with _across_devices(array, device, writing) as usable:
-            yield usable
-    else:
-        yield array
-        _core.synchronize(device)
+    if array.device != device:
+        return _across_devices(array, device, writing)
+    return _awaited(array) if writing else nullcontext(array)

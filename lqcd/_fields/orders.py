@@ -1,10 +1,11 @@
 """The orders of arrays' axes, and the copies between such arrays and the core's fields."""
 
-import dataclasses
 import functools
 import itertools
 import math
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from lqcd import _checks, _core
 from lqcd._fields.foreign import Strided, locate, on_device
@@ -51,22 +52,22 @@ class Axes(NamedTuple):
 
 # On a GPU, working these out anew would take a tenth as long as copying the largest field.
 @functools.lru_cache(256)
-def _readings(axes: Axes, shape: tuple[int, ...]) -> list[tuple[tuple[str, ...], tuple[int, ...]]]:
-    """The names and the batch that give this shape, with "half" as one axis or as four."""
+def _readings(axes: Axes, shape: tuple[int, ...]) -> list[tuple[Axes, tuple[int, ...]]]:
+    """The axes and the batch that give this shape, with "half" as one axis or as four."""
     readings = []
     for names in (axes.names, tuple(" ".join(axes.names).replace("half", "t z y x_half").split())):
         start = names.index("batch")
         batch = shape[start : start + max(len(shape) - len(names) + 1, 0)]
-        if axes._replace(names=names).shape(batch) == shape:
-            readings.append((names, batch))
+        if (named := axes._replace(names=names)).shape(batch) == shape:
+            readings.append((named, batch))
     return readings
 
 
 @functools.lru_cache(256)
 def _runs(
-    axes: Axes, batch: tuple[int, ...], strides: tuple[int, ...], real_bytes: int
-) -> tuple[int, tuple[int, ...], tuple[int, ...]]:
-    """Items come in evenly spaced runs: the length of a run, the offset of each, and the kernel's strides."""
+    axes: Axes, batch: tuple[int, ...], strides: tuple[int, ...], real_bytes: int, misalignment: int
+) -> tuple[int, tuple[int, ...], dict[str, Any]]:
+    """Items come in evenly spaced runs: the length of a run, the offset of each, and the kernel's members."""
     _, z, y, x = axes.sites
     named = list(zip((axis for axis, _ in axes.lengths(batch)), strides, strict=True))
     s = dict.fromkeys(("parity", "x_odd", "row", "column"), 0) | {"part": real_bytes} | dict(named)
@@ -84,48 +85,53 @@ def _runs(
     count, step = outer.pop() if outer else (1, 0)
     while outer and outer[-1][1] == count * step:
         count *= outer.pop()[0]
-    offsets = map(sum, itertools.product(*([i * stride for i in range(n)] for n, stride in outer)))
-    return count, tuple(offsets), (step, *within)
+    offsets = tuple(map(sum, itertools.product(*([i * stride for i in range(n)] for n, stride in outer))))
+    paired = s["part"] == real_bytes and not math.gcd(misalignment, step, *offsets, *within[:-1]) % (
+        2 * real_bytes
+    )
+    members = {"strides": np.array([step, *within]), "columns": axes.columns}
+    return count, offsets, members | {"single": real_bytes == 4, "paired": paired}
 
 
-@dataclasses.dataclass(frozen=True)
-class Layout:
-    """The axes of an array that holds `slices` time slices of a rank's block, from `first_slice` on."""
+@functools.lru_cache(256)
+def _axes(names: str, sites: tuple[int, ...], matrix: tuple[int, int], parity: int) -> Axes:
+    return Axes(tuple(name for name in names.split() if name != "parity" or parity == BOTH), sites, *matrix)
+
+
+class Layout(NamedTuple):
+    """The axes of an array that holds time slices of a rank's block, from `first_slice` on."""
 
     lattice: Lattice
     order: str
-    axes: tuple[str, ...]
-    rows: int
-    columns: int
+    axes: Axes
     parity: int
-    slices: int
     first_slice: int = 0
 
     @classmethod
     def of(
         cls, lattice: Lattice, orders: dict[str, str], order: str, matrix: tuple[int, int], parity: int = BOTH
     ) -> "Layout":
-        axes = orders[_checks.one_of("order", order, orders)].split()
-        kept = tuple(axis for axis in axes if axis != "parity" or parity == BOTH)
-        return cls(lattice, order, kept, *matrix, parity, lattice.local_shape[0])
+        names = orders[_checks.one_of("order", order, orders)]
+        return cls(lattice, order, _axes(names, lattice.local_shape, matrix, parity), parity)
+
+    def slab(self, first_slice: int, slices: int) -> "Layout":
+        axes = self.axes._replace(sites=(slices, *self.axes.sites[1:]))
+        return self._replace(axes=axes, first_slice=first_slice)
 
     @property
     def real(self) -> bool:
-        return "part" in self.axes or "reals" in self.axes
-
-    def _axes(self) -> Axes:
-        return Axes(self.axes, (self.slices, *self.lattice.local_shape[1:]), self.rows, self.columns)
+        return "part" in self.axes.names or "reals" in self.axes.names
 
     def shape(self, batch: tuple[int, ...]) -> tuple[int, ...]:
-        return self._axes().shape(batch)
+        return self.axes.shape(batch)
 
     def match(
         self, shape: tuple[int, ...], batch: tuple[int, ...] | None
     ) -> tuple["Layout", tuple[int, ...]]:
         """This layout or the one with "half" as four axes, whichever has that shape; and the batch."""
-        for names, found in _readings(self._axes(), shape):
+        for axes, found in _readings(self.axes, shape):
             if batch in (None, found):
-                return self if names == self.axes else dataclasses.replace(self, axes=names), found
+                return self if axes == self.axes else self._replace(axes=axes), found
         wanted = ", ".join(
             str(n) if n >= 0 else "*batch" for n in self.shape((-1,) if batch is None else batch)
         )
@@ -136,17 +142,13 @@ class Layout:
     def _run(
         self, kernel: str, storage: _core.Field, array: Strided, batch: tuple[int, ...], parity: int
     ) -> float:
-        axes, size = self._axes(), array.dtype.itemsize // (1 if self.real else 2)
-        count, offsets, strides = _runs(axes, batch, array.strides, size)
-        paired = strides[-1] == size and math.gcd(array.address, *offsets, *strides[:-1]) % (2 * size) == 0
-        members = {"strides": strides, "first_slice": self.first_slice, "columns": self.columns}
-        members |= {"single": size == 4, "paired": paired}
-        indices, total = math.prod(axes.sites) // 2, 0.0
+        size = array.dtype.itemsize // (1 if self.real else 2)
+        count, offsets, members = _runs(self.axes, batch, array.strides, size, array.address % (2 * size))
+        indices, total = math.prod(self.axes.sites) // 2, 0.0
         for run, offset in enumerate(offsets):
             field = storage if storage.items in (1, count) else part(storage, run * count, count)
-            sums = self.lattice._launch(
-                kernel, count, parity, indices, field=field, array=array.address + offset, **members
-            )
+            given = {"field": field, "array": array.address + offset, "first_slice": self.first_slice}
+            sums = _core.launch(self.lattice._core, kernel, count, parity, indices, **given, **members)
             total += sum(sums.flat)
         return total
 
@@ -168,7 +170,7 @@ class Layout:
             return
         with on_device(array, self.lattice._device, real=self.real, writing=True) as usable:
             layout._run("write_array", storage, usable, batch, self.parity)
-            if self.parity != BOTH and "x" in self.axes:
+            if self.parity != BOTH and "x" in self.axes.names:
                 zeros = _core.Field(self.lattice._core, 1, 1 - self.parity, SINGLE, storage.reals)
                 zeros.set(None)
                 layout._run("write_array", zeros, usable, batch, 1 - self.parity)

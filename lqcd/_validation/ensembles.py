@@ -75,6 +75,8 @@ def _twisted(kappa: float, **times_two_kappa: float) -> dict[str, Any]:
     return {"kappa": kappa} | {name: value / (2 * kappa) for name, value in times_two_kappa.items()}
 
 
+# For a chain that must be long. The accept test makes up for rough forces.
+_ROUGH: dict[str, Any] = {"solver": {"rtol": 1e-9}, "force_rtol": 1e-3}
 _LARGE: dict[str, Any] = {"source": "the literature", "extents": (16, 16, 16, 16), "length": 500}
 
 ENSEMBLES = {
@@ -88,9 +90,13 @@ ENSEMBLES = {
     "ensemble B": Ensemble(
         GaugeAction.symanzik,
         3.3,
-        lambda: [TwoFlavors(**_twisted(0.17, mu=0.01)), Doublet(**_twisted(0.17, mu=0.1105, epsilon=0.0935))],
+        lambda: [
+            TwoFlavors(**_twisted(0.17, mu=0.01), **_ROUGH),
+            Doublet(**_twisted(0.17, mu=0.1105, epsilon=0.0935), **_ROUGH),
+        ],
         {"plaquette": (0.53343, 9e-5), "rectangle": (0.30393, 12e-5)},
-        length=20000,
+        steps=6,
+        length=24000,
     ),
     "ensemble C": Ensemble(
         GaugeAction.iwasaki,
