@@ -61,6 +61,15 @@ def make_lattice(extents=EXTENTS, **options):
     return lqcd.Lattice(extents, **defaults | options)
 
 
+def fitted_blocks(extents, blocks):
+    """Multigrid blocks, with their edges cut to what a rank of this run has."""
+    sites, fitted = np.floor_divide(extents, GRID or 1), []
+    for block in blocks:
+        fitted.append(tuple(np.gcd(sites, block).tolist()))
+        sites //= fitted[-1]
+    return fitted
+
+
 def upload(kind, lattice, whole, **options):
     """A field from a lexicographic array of the whole lattice."""
     inner = {"CloverField": 3, "ScalarField": 0}.get(kind.__name__, 2)

@@ -3,7 +3,17 @@
 import formulas
 import numpy as np
 import pytest
-from support import ACTIONS, assert_close, flavours, links_array, make_lattice, make_links, noise, upload
+from support import (
+    ACTIONS,
+    assert_close,
+    fitted_blocks,
+    flavours,
+    links_array,
+    make_lattice,
+    make_links,
+    noise,
+    upload,
+)
 
 import lqcd
 from lqcd._multigrid.levels import LevelParts, Mass
@@ -59,7 +69,7 @@ class Reference:
 def mg(request):
     extents, blocks = SHAPES[request.param]
     D = lqcd.Dirac(make_links(make_lattice(extents)), boundary=BOUNDARY, **ACTIONS["twisted_clover"])
-    return lqcd.Multigrid(D, block=blocks, vectors=[8, 16])
+    return lqcd.Multigrid(D, block=fitted_blocks(extents, blocks), vectors=[8, 16])
 
 
 def galerkin_product(mg, level, array, action):

@@ -7,6 +7,7 @@ import pytest
 from support import (
     assert_close,
     every_action,
+    fitted_blocks,
     flavours,
     links_array,
     make_lattice,
@@ -19,7 +20,8 @@ import lqcd
 from lqcd._multigrid.grids import default_block
 
 EXTENTS = (4, 4, 4, 8)
-SMALL = {2: {"levels": 2, "vectors": 8}, 3: {"block": [(2, 2, 2, 2), (1, 1, 2, 2)], "vectors": [8, 8]}}
+BLOCKS = fitted_blocks(EXTENTS, [(2, 2, 2, 2), (1, 1, 2, 2)])
+SMALL = {2: {"levels": 2, "vectors": 8}, 3: {"block": BLOCKS, "vectors": [8, 8]}}
 LIGHT = {"kappa": 0.1352, "csw": 1.769}  # critical at beta = 6.0
 every_depth = pytest.mark.parametrize("levels", SMALL)
 
