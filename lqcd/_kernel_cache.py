@@ -9,13 +9,17 @@ import functools
 import hashlib
 import os
 import uuid
-from collections.abc import Iterable
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import platformdirs
 
 from lqcd import _core, _nvrtc
+
+if TYPE_CHECKING:
+    from lqcd._lattice import Lattice
 
 FORMAT_VERSION = 1
 UNKNOWN, DO_NOT_TUNE = -1, -2
@@ -68,13 +72,14 @@ def module_image(source: str, architecture: int) -> bytes:
     return image
 
 
-def compile_together(sources: Iterable[str], architecture: int) -> None:
-    """Fills the cache on all cores. A hopping kernel is the slowest, so those start first."""
-    missing = [
-        source for source in set(sources) if not os.path.exists(_path("kernels", source, architecture))
-    ]
+def compile_rehearsed(lattice: "Lattice", rehearse: Callable[[], object]) -> None:
+    """Compiles, on all cores, the kernels that the work of `rehearse` on the CPU would need on `lattice`."""
+    architecture = _core.describe(lattice._device)["architecture"]
+    sources = set(_core.sources_needed(lattice._core, rehearse))
+    missing = [source for source in sources if not os.path.exists(_path("kernels", source, architecture))]
+    missing.sort(key=len, reverse=True)  # hopping kernels are the slowest
     with ThreadPoolExecutor() as pool:
-        list(pool.map(module_image, sorted(missing, key=len, reverse=True), [architecture] * len(missing)))
+        list(pool.map(module_image, missing, [architecture] * len(missing)))
 
 
 def recall_shape(device: int, key: int) -> int:

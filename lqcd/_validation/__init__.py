@@ -1,6 +1,11 @@
 """The checks of `lqcd validate`. Each group is a function of a Setting that yields Checks."""
 
+from collections.abc import Iterable
+
+from lqcd import _kernel_cache
+from lqcd._devices import CPU
 from lqcd._validation import dynamics, ensembles, exact
+from lqcd._validation.check import Setting
 
 QUICK = {
     "symmetries": exact.symmetries,
@@ -11,3 +16,11 @@ QUICK = {
     "short chains": dynamics.short_chains,
 }
 FULL = QUICK | {name: ensemble.checks for name, ensemble in ensembles.ENSEMBLES.items()}
+
+
+def compile_ahead(names: Iterable[str], setting: Setting) -> None:
+    """The quick groups need over a hundred GPU kernels. A run on the CPU names them in seconds."""
+    lattice, on_cpu = setting.lattice_near(dynamics.EXTENTS), Setting("cpu", setting.comm)
+    if lattice._device != CPU:
+        groups = [QUICK[name] for name in names if name in QUICK]
+        _kernel_cache.compile_rehearsed(lattice, lambda: [list(group(on_cpu)) for group in groups])

@@ -6,7 +6,7 @@ The same solve on 2^4 sites of the CPU takes milliseconds, and shows which kerne
 import contextlib
 from typing import TYPE_CHECKING
 
-from lqcd import _core, _kernel_cache
+from lqcd import _kernel_cache
 from lqcd._devices import CPU
 from lqcd._errors import Error
 from lqcd._fields.gauge import GaugeField
@@ -45,5 +45,4 @@ def compile_ahead(run: Run, D: "Dirac", method: str) -> None:
         with contextlib.suppress(Error):
             model.solve(b, method=method, sloppy=run.sloppy, maxiter=20, progress=False)
 
-    architecture = _core.describe(lattice._device)["architecture"]
-    _kernel_cache.compile_together(_core.sources_needed(lattice._core, rehearse), architecture)
+    _kernel_cache.compile_rehearsed(lattice, rehearse)
