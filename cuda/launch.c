@@ -28,7 +28,7 @@ static bool slab_fits(const lqcd_job *job, int planes)
 static lqcd_shape default_shape(const lqcd_job *job)
 {
     const int rows = row_count(job);
-    if (!job->kernel->traits.tuned) return (lqcd_shape){job->large ? 128 : 64, 1, 0};
+    if (!job->kernel->traits.tuned) return (lqcd_shape){LQCD_UNTUNED_THREADS / (job->large ? 1 : 2), 1, 0};
     const int together = rows % 4 == 0 ? 4 : rows % 2 == 0 ? 2 : 1;
     const int slab = job->large && slab_fits(job, 4) ? 4 : 0;
     return (lqcd_shape){job->large || together > 2 ? 128 / together : 64 / together, together, slab};

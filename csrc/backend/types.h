@@ -9,6 +9,7 @@ typedef struct {
 
 enum { LQCD_EVEN, LQCD_ODD, LQCD_BOTH };
 enum { LQCD_GHOST_DEPTH = 2, LQCD_MAX_REALS = 72, LQCD_MAX_SUMS = 8, LQCD_WARP = 32 };
+enum { LQCD_UNTUNED_THREADS = 128 }; /* the most in a GPU's block, unless the kernel is tuned */
 
 /* HALF is 16-bit fixed point with a scale in each site's record; FIXED has one scale for the field. */
 enum { LQCD_ABSENT = 0, LQCD_DOUBLE = 1, LQCD_SINGLE = 2, LQCD_HALF = 4, LQCD_FIXED = 8 };

@@ -1,5 +1,6 @@
 /* Copies between fields and arrays of any order, which strides describe. Index 0 is the first site of
  * time slice `first_slice`. */
+#include "backend/staging.h"
 
 /* In bytes. A site's x counts as x / 2 and x % 2; its numbers form rows of `columns`. */
 typedef struct {
@@ -61,6 +62,14 @@ SITE_FN site_layout layout_of(const read_array_args *a)
     return at;
 }
 
+/* Whether a site's numbers lie together, by rows or by columns. */
+SITE_FN bool is_run(site_layout at)
+{
+    const lqcd_int size = at.single ? sizeof(float_pair) : sizeof(double_pair);
+    const bool by_rows = at.column == size && (at.rows == 1 || at.row == at.columns * size);
+    return at.paired && (by_rows || (at.row == size && at.column == at.rows * size));
+}
+
 /* False only on a CPU, for an array that holds each site as a plain cplx[]. */
 SITE_FN bool needs_repacking(const read_array_args *a)
 {
@@ -106,7 +115,7 @@ SITE_FN void write_number(site_layout at, char *place, cplx z)
 /* The sum is 0, or NaN if some number is not finite in the field's precision. */
 SITE_FN void read_array(const read_array_args *a, site x, real *sums)
 {
-    const char *place = array_site(a, &x);
+    char *place = array_site(a, &x);
     if (!needs_repacking(a) && a->field.precision == LQCD_DOUBLE) {
         const cplx *numbers = (const cplx *)place;
         for (int i = 0; i < a->field.reals / 2; i++) sums[0] += 0 * numbers[i].re + 0 * numbers[i].im;
@@ -114,6 +123,7 @@ SITE_FN void read_array(const read_array_args *a, site x, real *sums)
         return;
     }
     const site_layout at = layout_of(a);
+    if (is_run(at)) place = open_run(place, at.rows * at.columns, at.single, true);
     cplx z[LQCD_MAX_REALS / 2];
     UNROLLED_ON_GPU (i, at.rows)
         UNROLLED_ON_GPU (j, at.columns) {
@@ -139,9 +149,11 @@ SITE_FN void write_array(const write_array_args *a, site x, real *sums)
     const site_layout at = layout_of(a);
     cplx z[LQCD_MAX_REALS / 2];
     load_numbers(z, a->field.reals / 2, a->field, x, x.item);
+    char *opened = is_run(at) ? open_run(place, at.rows * at.columns, at.single, false) : place;
     UNROLLED_ON_GPU (i, at.rows)
         UNROLLED_ON_GPU (j, at.columns)
-            write_number(at, place + i * at.row + j * at.column, z[i * at.columns + j]);
+            write_number(at, opened + i * at.row + j * at.column, z[i * at.columns + j]);
+    close_run(place, opened, at.rows * at.columns, at.single);
 }
 
 KERNEL(write_array, TRAITS(.ranged = true), IN(field), ARRAY_MEMBERS)
