@@ -17,7 +17,8 @@ template <typename piece> SITE_FN void move_runs(char *run, int count, bool inwa
     __syncwarp();
     UNROLLED (i, count) {
         const unsigned number = i * LQCD_WARP + threadIdx.x % LQCD_WARP, lane = number / count;
-        in_array[i] = (piece *)(run + (__shfl_sync(0xffffffffu, (lqcd_int)run, lane) - (lqcd_int)run)) + number % count;
+        in_array[i] =
+            (piece *)(run + (__shfl_sync(0xffffffffu, (lqcd_int)run, lane) - (lqcd_int)run)) + number % count;
         staged[i] = staged_run<piece>(lane, count) + number % count;
         values[i] = inwards ? *in_array[i] : *staged[i];
     }

@@ -73,8 +73,9 @@ SITE_FN void store_words(const lqcd_view &field, const site &x, int item, const 
 /* The float 2^23 + n has n as the low bits of its mantissa, which saves the slow conversions. */
 #define MANTISSA_OFFSET (8388608.0f + FIXED_ZERO)
 
-SITE_FN void stream_reals(real *values, int count, const lqcd_view &field, const site &x, int item, bool once)
+SITE_FN void stream_reals(real *values, int count, const lqcd_view *view, const site &x, int item, bool once)
 {
+    const lqcd_view &field = *view;
     unsigned words[MAX_WORDS];
     if (STORED_AS(field, LQCD_DOUBLE)) {
         load_words(words, 2 * count, field, x, item, once);
@@ -92,9 +93,11 @@ SITE_FN void stream_reals(real *values, int count, const lqcd_view &field, const
     }
 }
 
-SITE_FN void load_reals(real *values, int count, const lqcd_view &field, const site &x, int item)
+SITE_FN const real *view_reals(real *room, int count, const lqcd_view *field, const site &x, int item,
+                               bool once)
 {
-    stream_reals(values, count, field, x, item, false);
+    stream_reals(room, count, field, x, item, once);
+    return room;
 }
 
 SITE_FN void store_reals(const lqcd_view &field, const site &x, int item, const real *values, int count)

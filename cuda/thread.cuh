@@ -7,7 +7,8 @@
 #define UNROLLED_ON_GPU(i, count) UNROLLED (i, count)
 #define WITH_CONSTANT(flag, function, ...) function(flag, __VA_ARGS__)
 
-enum { FLAVOURS_AT_ONCE = 2 };
+enum { ROOM_FOR_SUMS = true };
+#define SET_ASIDE(variable)
 
 #if REAL_BYTES == 8
 typedef double scalar;

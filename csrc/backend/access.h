@@ -1,5 +1,7 @@
 /* Loads and stores of the objects of site code. Only this file and the back ends know a format.
- * A back end supplies load_reals(), store_reals(), stream_reals() and HAS_REALS(). */
+ *
+ * A back end supplies HAS_REALS(), store_reals(), stream_reals() and view_reals(). The last gives the numbers
+ * in place if they can be read there, or else in `room`. `once` says that no other site will want them. */
 #pragma once
 
 #include "site/clover.h"
@@ -9,6 +11,11 @@
 SITE_FN bool is_present(lqcd_view field) { return field.precision != LQCD_ABSENT; }
 
 SITE_FN cplx complex_of(lqcd_complex z) { return cmake(splat(z.re), splat(z.im)); }
+
+SITE_FN void load_reals(real *values, int count, lqcd_view field, site x, int item)
+{
+    stream_reals(values, count, &field, x, item, false);
+}
 
 SITE_FN void load_numbers(cplx *z, int count, lqcd_view field, site x, int item)
 {
@@ -36,16 +43,19 @@ SITE_FN spinor load_spinor(lqcd_view field, site x, int item)
     return psi;
 }
 
+SITE_FN const spinor *view_spinor(spinor *room, const lqcd_view *field, site x, int item)
+{
+    return (const spinor *)view_reals((real *)room, 24, field, x, item, false);
+}
+
 SITE_FN void store_spinor(lqcd_view field, site x, int item, const spinor *psi)
 {
     store_reals(field, x, item, (const real *)psi, 24);
 }
 
-SITE_FN half_spinor load_half_spinor(lqcd_view field, site x, int item)
+SITE_FN void load_half_spinor(half_spinor *h, lqcd_view field, site x, int item)
 {
-    half_spinor h;
-    load_reals((real *)&h, 12, field, x, item);
-    return h;
+    load_reals((real *)h, 12, field, x, item);
 }
 
 SITE_FN void store_half_spinor(lqcd_view field, site x, int item, const half_spinor *h)
@@ -65,27 +75,27 @@ SITE_CALL su3 load_packed_matrix(const lqcd_view *field, const site *x, int item
     return antihermitian_from_ten(packed);
 }
 
-/* load_matrix, inlined. `once` says that no other site will want these numbers. */
-SITE_FN su3 stream_matrix(lqcd_view field, site x, int item, bool once)
+/* load_matrix, inlined. */
+SITE_FN su3 stream_matrix(const lqcd_view *field, site x, int item, bool once)
 {
     su3 u;
-    if (HAS_REALS(field, 12)) {
+    if (HAS_REALS(*field, 12)) {
         stream_reals((real *)&u, 12, field, x, item, once);
         su3_complete(&u);
-    } else if (HAS_REALS(field, 18)) {
+    } else if (HAS_REALS(*field, 18)) {
         stream_reals((real *)&u, 18, field, x, item, once);
     } else {
-        const lqcd_view field_copy = field; /* so that the originals can stay in registers */
+        const lqcd_view field_copy = *field; /* so that the originals can stay in registers */
         const site x_copy = x;
         const su3 unpacked = load_packed_matrix(&field_copy, &x_copy, item);
-        UNROLLED (i, 3) u.row[i] = color_copy(&unpacked.row[i]);
+        UNROLLED (i, 3) set_color(&u.row[i], &unpacked.row[i]);
     }
     return u;
 }
 
 SITE_CALL su3 load_matrix_at(const lqcd_view *field, const site *x, int item)
 {
-    return stream_matrix(*field, *x, item, false);
+    return stream_matrix(field, *x, item, false);
 }
 
 /* For links, `item` is the direction. */
@@ -108,9 +118,9 @@ SITE_CALL void store_matrix(lqcd_view field, site x, int item, const su3 *u)
 }
 
 /* A clover field has an item for each chirality, of 36 reals, or 28 if it was made from links. */
-SITE_FN clover_block stream_clover(lqcd_view field, site x, int chirality, bool once)
+SITE_FN clover_block stream_clover(const lqcd_view *field, site x, int chirality, bool once)
 {
-    if (HAS_REALS(field, 28)) {
+    if (HAS_REALS(*field, 28)) {
         pauli_block packed;
         stream_reals((real *)&packed, 28, field, x, chirality, once);
         return clover_from_pauli(&packed);
@@ -122,7 +132,7 @@ SITE_FN clover_block stream_clover(lqcd_view field, site x, int chirality, bool 
 
 SITE_FN clover_block load_clover(lqcd_view field, site x, int chirality)
 {
-    return stream_clover(field, x, chirality, false);
+    return stream_clover(&field, x, chirality, false);
 }
 
 SITE_FN void store_clover(lqcd_view field, site x, int chirality, const clover_block *block)

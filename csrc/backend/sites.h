@@ -7,10 +7,11 @@ typedef struct {
     const lqcd_geometry *geometry;
     int coordinate[4]; /* in the sub-lattice; outside it for a ghost */
     int index, parity;
-    int lane;    /* lane l of a `real` is sub-lattice l ^ lane */
-    int item;    /* the batch member or direction that the kernel is working on */
-    bool ghost;  /* `index` counts through the ghost zones */
-    bool nearby; /* just visited, so not worth a prefetch */
+    int lane;       /* lane l of a `real` is sub-lattice l ^ lane */
+    int item;       /* the batch member or direction that the kernel is working on */
+    bool ghost;     /* `index` counts through the ghost zones */
+    bool nearby;    /* just visited, so not worth a prefetch */
+    bool revisited; /* the item before this one has just been here */
 } site;
 
 /* values[mu], in a form that lets a GPU keep `values` in registers. One variable index into a kernel's
@@ -98,8 +99,10 @@ SITE_FN site neighbor(site x, int mu, int step) { return located(stepped(x, mu, 
 SITE_FN site periodic_neighbor(site x, int mu, int step)
 {
     site y = stepped(x, mu, step, true);
-    y.index = box_index(y.coordinate, y.geometry->extent);
-    y.nearby = mu < 2;
+    int stride = 1;
+    UNROLLED (nu, 3) stride *= nu < mu ? x.geometry->extent[nu] : 1;
+    const int from = along(x.coordinate, mu), to = along(y.coordinate, mu);
+    y.index = x.index + (mu ? (to - from) * (stride >> 1) : (to >> 1) - (from >> 1));
     return y;
 }
 

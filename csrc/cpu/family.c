@@ -50,9 +50,12 @@ SITE_FN void loop(site_function *function, const lqcd_traits traits, const void 
                 if (!traits.ranged) box_point(x.coordinate, geometry->extent, index, parity);
                 for (int lane = 0; lane < lanes; lane += WIDTH) {
                     x.lane = lane & ~(WIDTH - 1);
-                    for (x.item = group; x.item < group + items; x.item++)
-                        if (!lqcd_skips(frame->skip, x.item))
-                            visit(function, args, x, totals[x.item - group], traits);
+                    x.revisited = false;
+                    for (x.item = group; x.item < group + items; x.item++) {
+                        if (lqcd_skips(frame->skip, x.item)) continue;
+                        visit(function, args, x, totals[x.item - group], traits);
+                        x.revisited = true;
+                    }
                 }
             }
         }

@@ -18,8 +18,10 @@
     ((flag) ? function(true, __VA_ARGS__) : function(false, __VA_ARGS__))
 #define EACH_LANE(l) for (int l = 0; l < WIDTH; l++)
 
-/* How many of a doublet's flavours fit in registers together. */
-enum { FLAVOURS_AT_ONCE = 1 };
+/* Whether the registers hold a spinor's sum beside the work on its next term. */
+enum { ROOM_FOR_SUMS = false };
+/* Stores a variable now and frees its registers, where the compiler would spill at random. */
+#define SET_ASIDE(variable) __asm__("" : "+m"(variable))
 
 #if REAL_BYTES == 8
 typedef double scalar;

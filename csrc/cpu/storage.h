@@ -59,7 +59,7 @@ typedef struct {
 SITE_FN rows locate_rows(const lqcd_view *field, int precision, int count, const site *x, int item)
 {
     const size_t size = precision == LQCD_DOUBLE ? 8 : precision == LQCD_SINGLE ? 4 : 2;
-    const int lanes = tile_lanes(x->geometry), lane = x->lane & ~(WIDTH - 1);
+    const int lanes = tile_lanes(x->geometry), lane = x->lane & (lanes - WIDTH);
     const int row = precision == LQCD_DOUBLE && lanes > 1 ? lanes / 2 : lanes;
     const size_t record = (count + (precision == LQCD_HALF ? 2 : 0)) * size;
     char *tile = x->ghost ? field->ghost + x->index * field->ghost_tile_stride +
@@ -158,30 +158,28 @@ SITE_CALL void encode_reals(const lqcd_view *field, const site *x, int item, con
 }
 
 /* Out-of-line code gets copies, so that the caller's own variables can stay in registers. */
-SITE_FN void load_reals(real *values, int count, lqcd_view field, site x, int item)
+SITE_FN const real *view_reals(real *room, int count, const lqcd_view *field, site x, int item, bool once)
+{
+    if (__builtin_expect(is_native(field, &x), true)) {
+        const char *record = locate_rows(field, NATIVE, count, &x, item).first;
+        if (!x.nearby && __builtin_constant_p(count)) prefetch_ahead(record, count);
+        return (const real *)record;
+    }
+    const lqcd_view field_copy = *field;
+    const site x_copy = x;
+    decode_reals(room, count, &field_copy, &x_copy, item);
+    return room;
+}
+
+SITE_FN void stream_reals(real *values, int count, const lqcd_view *field, site x, int item, bool once)
 {
     real decoded[LQCD_MAX_REALS];
-    const real *from = decoded;
-    if (__builtin_expect(is_native(&field, &x), true)) {
-        from = (const real *)locate_rows(&field, NATIVE, count, &x, item).first;
-        if (!x.nearby && __builtin_constant_p(count)) prefetch_ahead((const char *)from, count);
-    } else {
-        const lqcd_view field_copy = field;
-        const site x_copy = x;
-        decode_reals(decoded, count, &field_copy, &x_copy, item);
-    }
+    const real *from = view_reals(decoded, count, field, x, item, once);
     if (__builtin_constant_p(count)) {
         UNROLLED (i, count) values[i] = from[i];
     } else {
         UNROLLED_ON_GPU (i, count) values[i] = from[i];
     }
-}
-
-SITE_FN void stream_reals(real *values, int count, lqcd_view field, site x, int item, bool once)
-{
-    (void)once;
-    x.nearby = false;
-    load_reals(values, count, field, x, item);
 }
 
 SITE_FN void store_past_cache(real *to, real value)
@@ -195,8 +193,12 @@ SITE_FN void store_past_cache(real *to, real value)
 #endif
 }
 
-SITE_FN void store_native(const lqcd_view *field, const site *x, int item, const real *values, int count)
+SITE_CALL void store_record(const lqcd_view *field, const site *x, int item, const real *values, int count)
 {
+    if (!is_native(field, x)) {
+        encode_reals(field, x, item, values, count);
+        return;
+    }
     real *to = (real *)locate_rows(field, NATIVE, count, x, item).first;
     if (field->streaming) {
         for (int i = 0; i < count; i += 2)
@@ -206,20 +208,21 @@ SITE_FN void store_native(const lqcd_view *field, const site *x, int item, const
     }
 }
 
-SITE_CALL void store_record(const lqcd_view *field, const site *x, int item, const real *values, int count)
-{
-    if (is_native(field, x))
-        store_native(field, x, item, values, count);
-    else
-        encode_reals(field, x, item, values, count);
-}
-
-/* x must be the kernel's own site, or one whose lanes are not swapped. Spinors are worth inlining. */
+/* x must be the kernel's own site, or one whose lanes are not swapped. Spinors go straight from registers. */
 SITE_FN void store_reals(lqcd_view field, site x, int item, const real *values, int count)
 {
-    if (__builtin_constant_p(count) && count == 24 && is_native(&field, &x)) {
-        store_native(&field, &x, item, values, count);
-        return;
+    enum { SPINOR = 24 };
+    real spilled[SPINOR];
+    if (__builtin_constant_p(count) && count == SPINOR) {
+        const bool native = is_native(&field, &x);
+        real *to = native ? (real *)locate_rows(&field, NATIVE, count, &x, item).first : spilled;
+        if (native && field.streaming) {
+            UNROLLED (i, SPINOR) store_past_cache(to + i, values[i]);
+        } else {
+            UNROLLED (i, SPINOR) to[i] = values[i];
+        }
+        if (native) return;
+        values = spilled;
     }
     const lqcd_view field_copy = field;
     const site x_copy = x;

@@ -13,11 +13,10 @@ typedef struct {
 
 #define ENTRY(m, i, j) (m).row[i].c[j]
 
-SITE_FN color color_copy(const color *v)
+/* Assigning a whole struct would keep it out of registers. */
+SITE_FN void set_color(color *to, const color *from)
 {
-    color w;
-    UNROLLED (i, 3) w.c[i] = cmake(v->c[i].re, v->c[i].im);
-    return w;
+    UNROLLED (i, 3) to->c[i] = cmake(from->c[i].re, from->c[i].im);
 }
 
 /* conj(a) . b */

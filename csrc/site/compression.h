@@ -33,7 +33,8 @@ SITE_FN real sphere_decode(real *v, const real *code, int count)
  * chosen as above, |v0| is at least 1. */
 SITE_FN void su3_to_eight(real *code, const su3 *u)
 {
-    color a = color_copy(&u->row[0]);
+    color a;
+    set_color(&a, &u->row[0]);
     sphere_encode(code, (real *)&a, 5);
     const cplx k = cneg(cmul(ENTRY(*u, 1, 0), cinverse(cmake(1 + a.c[0].re, a.c[0].im))));
     cplx beta[2];

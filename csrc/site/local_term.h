@@ -3,38 +3,51 @@
 
 #include "site/dirac_args.h"
 
+SITE_FN cplx *chiral_half(spinor *psi, int chirality) { return (cplx *)psi + 6 * chirality; }
+
+/* psi = norm (plain + i twist tau3 psi + flip tau1 psi) in one chirality. `plain` may be psi itself. */
+SITE_FN void add_twist(bool doublet, spinor *psi, spinor *plain, int chirality, real twist, real flip,
+                       real norm)
+{
+    UNROLLED (i, 6) {
+        cplx z[2];
+        UNROLLED (f, 1 + doublet) {
+            const cplx own = chiral_half(&psi[f], chirality)[i];
+            z[f] = cfma_real(f ? -twist : twist, crotate(own, 1), chiral_half(&plain[f], chirality)[i]);
+            if (doublet) z[f] = cfma_real(flip, chiral_half(&psi[1 - f], chirality)[i], z[f]);
+        }
+        UNROLLED (f, 1 + doublet) chiral_half(&psi[f], chirality)[i] = cscale(norm, z[f]);
+    }
+}
+
+/* out = block psi in one chirality, for each flavour. `out` may be psi itself. */
+SITE_FN void apply_block(spinor *out, const lqcd_view *blocks, spinor *psi, int chirality,
+                         const lqcd_local_term *term, const site *x)
+{
+    const clover_block block = stream_clover(blocks, *x, chirality, term->once);
+    UNROLLED_ON_GPU (f, term->flavours) {
+        cplx v[6];
+        UNROLLED (i, 6)
+            v[i] = cmake(chiral_half(&psi[f], chirality)[i].re, chiral_half(&psi[f], chirality)[i].im);
+        clover_apply(chiral_half(&out[f], chirality), &block, v);
+    }
+}
+
 /* psi = A psi or A^-1 psi, for each flavour. With s = twist^2 - flip^2,
  * A^-1 = (C - i twist gamma5 tau3 + flip tau1) / (C^2 + s). */
 SITE_CALL void apply_local_term(spinor *psi, const lqcd_local_term *term, bool inverse, const site *x)
 {
-    const int flavours = term->flavours;
+    const bool has_clover = is_present(term->clover) && (term->twisted || !inverse);
+    const bool has_inverse = inverse && is_present(term->inverse);
     UNROLLED_ON_GPU (chirality, 2) {
-        cplx w[2][6];
-        if (is_present(term->clover) && (term->twisted || !inverse)) {
-            const clover_block block = stream_clover(term->clover, *x, chirality, term->once);
-            UNROLLED_ON_GPU (f, flavours) clover_apply(w[f], &block, (cplx *)&psi[f] + 6 * chirality);
-        } else {
-            UNROLLED_ON_GPU (f, flavours)
-                UNROLLED (i, 6) w[f][i] = ((cplx *)&psi[f])[6 * chirality + i];
-        }
-        UNROLLED_ON_GPU (f, flavours) {
-            if (!term->twisted) break;
-            const real twist = splat((chirality == f) != inverse ? term->twist : -term->twist);
+        spinor room[2], *plain = has_clover && term->twisted ? room : psi;
+        if (has_clover) apply_block(plain, &term->clover, psi, chirality, term, x);
+        if (term->twisted) {
+            const real twist = splat((chirality == 0) != inverse ? term->twist : -term->twist);
             const real flip = splat(inverse ? term->flip : -term->flip);
-            const cplx *own = (cplx *)&psi[f] + 6 * chirality,
-                       *other = (cplx *)&psi[flavours - 1 - f] + 6 * chirality;
-            UNROLLED (i, 6) w[f][i] = cfma_real(twist, crotate(own[i], 1), w[f][i]);
-            if (flavours == 2) {
-                UNROLLED (i, 6) w[f][i] = cfma_real(flip, other[i], w[f][i]);
-            }
+            const real norm = splat(inverse && !has_inverse ? term->inverse_norm : 1);
+            WITH_CONSTANT(term->flavours == 2, add_twist, psi, plain, chirality, twist, flip, norm);
         }
-        if (inverse && is_present(term->inverse)) {
-            const clover_block block = stream_clover(term->inverse, *x, chirality, term->once);
-            UNROLLED_ON_GPU (f, flavours) clover_apply((cplx *)&psi[f] + 6 * chirality, &block, w[f]);
-        } else {
-            const real norm = splat(inverse ? term->inverse_norm : 1);
-            UNROLLED_ON_GPU (f, flavours)
-                UNROLLED (i, 6) ((cplx *)&psi[f])[6 * chirality + i] = cscale(norm, w[f][i]);
-        }
+        if (has_inverse) apply_block(psi, &term->inverse, psi, chirality, term, x);
     }
 }

@@ -32,9 +32,10 @@ SITE_FN void spinor_add_real(spinor *y, real a, const spinor *x)
     UNROLLED (i, 12) COMPONENT(*y, i) = cfma_real(a, COMPONENT(*x, i), COMPONENT(*y, i));
 }
 
-SITE_FN void spinor_scale(spinor *psi, real a)
+/* y = a x */
+SITE_FN void spinor_scale(spinor *y, real a, const spinor *x)
 {
-    UNROLLED (i, 12) COMPONENT(*psi, i) = cscale(a, COMPONENT(*psi, i));
+    UNROLLED (i, 12) COMPONENT(*y, i) = cscale(a, COMPONENT(*x, i));
 }
 
 /* Adds <a, b> and |b|^2 to three sums. */
@@ -54,14 +55,20 @@ SITE_FN void add_spinor_norm(real *sums, const spinor *b)
 SITE_FN int gamma_column(int mu, int s) { return mu < 2 ? 3 - s : 2 + s; }
 SITE_FN int gamma_power(int mu, int s) { return mu == 0 ? 1 : mu == 1 ? 2 - 2 * s : mu == 2 ? 1 + 2 * s : 0; }
 
-/* The upper half of (1 + sign gamma_mu) psi, which determines the lower. mu must be a constant. */
+/* Spin s < 2 of (1 + sign gamma_mu) psi. These two determine the others. mu must be a constant. */
+SITE_FN color projected_spin(const spinor *psi, int s, int mu, real sign)
+{
+    color v;
+    UNROLLED (c, 3)
+        v.c[c] =
+            cfma_real(sign, crotate(psi->s[gamma_column(mu, s)].c[c], gamma_power(mu, s)), psi->s[s].c[c]);
+    return v;
+}
+
 SITE_FN half_spinor spin_project(const spinor *psi, int mu, real sign)
 {
     half_spinor h;
-    UNROLLED (s, 2)
-        UNROLLED (c, 3)
-            h.s[s].c[c] = cfma_real(sign, crotate(psi->s[gamma_column(mu, s)].c[c], gamma_power(mu, s)),
-                                    psi->s[s].c[c]);
+    UNROLLED (s, 2) h.s[s] = projected_spin(psi, s, mu, sign);
     return h;
 }
 

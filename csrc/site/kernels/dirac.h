@@ -7,20 +7,25 @@ SITE_FN real projector_sign(bool dagger, int step) { return splat(dagger ? step 
 /* The link that a hop from y = x + step mu uses, with its lanes as carry_half_spinor wants them. */
 SITE_FN su3 hop_link(const hop_args *a, site x, site y, int mu, int step)
 {
-    return stream_matrix(a->links, step > 0 ? x : unaligned(y), mu, a->links_once);
+    site base = step > 0 ? x : unaligned(y);
+    base.nearby = x.revisited;
+    return stream_matrix(&a->links, base, mu, a->links_once);
 }
 
 /* The part of a hop that belongs to the sending site y: the projection and, from behind, its link. */
-SITE_FN half_spinor carry_half_spinor(const hop_args *a, site y, int item, const su3 *link, int mu, int step,
-                                      real sign)
+SITE_FN void carry_half_spinor(half_spinor *h, const hop_args *a, site y, int item, const su3 *link, int mu,
+                               int step, real sign)
 {
-    const spinor psi = load_spinor(a->in, unaligned(y), item);
-    half_spinor h = spin_project(&psi, mu, sign);
-    if (step < 0) {
-        UNROLLED (s, 2) h.s[s] = su3_apply(link, true, &h.s[s]);
+    spinor room;
+    y.nearby = mu < 2;
+    const spinor *psi = view_spinor(&room, &a->in, unaligned(y), item);
+    UNROLLED (s, 2) {
+        color v = projected_spin(psi, s, mu, sign);
+        if (step < 0) v = su3_apply(link, true, &v);
+        align_reals((real *)&v, 6, y);
+        set_color(&h->s[s], &v);
+        if (step < 0) SET_ASIDE(h->s[s]);
     }
-    align_reals((real *)&h, 12, y);
-    return h;
 }
 
 SITE_FN void apply_boundary_phase(half_spinor *h, const hop_args *a, site x, int mu, int step)
@@ -35,39 +40,56 @@ SITE_FN void apply_boundary_phase(half_spinor *h, const hop_args *a, site x, int
         COMPONENT(*h, i) = is_real ? cscale(factor.re, COMPONENT(*h, i)) : cmul(factor, COMPONENT(*h, i));
 }
 
-/* Adds the hop from x + step mu to the sums of `count` items, which share the link. */
-SITE_FN void add_hop(spinor *sums, const hop_args *a, site x, int item, int count, int mu, int step,
-                     real sign)
+/* The upper half of the hop from y = x + step mu. */
+SITE_FN void half_hop(half_spinor *h, const hop_args *a, site x, site y, int item, const su3 *link, int mu,
+                      int step, real sign)
 {
-    const site y = periodic_neighbor(x, mu, step);
-    const su3 link = hop_link(a, x, y, mu, step);
-    UNROLLED (f, FLAVOURS_AT_ONCE) {
-        if (f >= count) break;
-        half_spinor h;
-        if (is_split(x, mu) && at_edge(x, mu, step))
-            h = load_half_spinor(a->halo, halo_site(x, mu, step), item + f);
-        else
-            h = carry_half_spinor(a, y, item + f, &link, mu, step, sign);
-        if (step > 0) {
-            UNROLLED (s, 2) h.s[s] = su3_apply(&link, false, &h.s[s]);
-        }
-        apply_boundary_phase(&h, a, x, mu, step);
-        add_reconstructed(&sums[f], &h, mu, sign);
+    half_spinor ahead, *arrived = step > 0 ? &ahead : h;
+    if (is_split(x, mu) && at_edge(x, mu, step))
+        load_half_spinor(arrived, a->halo, halo_site(x, mu, step), item);
+    else
+        carry_half_spinor(arrived, a, y, item, link, mu, step, sign);
+    UNROLLED (s, 2) {
+        if (step < 0) break;
+        const color v = su3_apply(link, false, &ahead.s[s]);
+        set_color(&h->s[s], &v);
+        SET_ASIDE(h->s[s]);
     }
+    apply_boundary_phase(h, a, x, mu, step);
 }
 
-/* hopped = H in, or H† in, for `count` items. */
-SITE_FN void sum_hops(bool dagger, spinor *hopped, const hop_args *a, site x, int item, int count)
+/* The eight ways from a site are forwards and backwards along x, then along y, and so on. */
+SITE_FN int step_of(int way) { return way % 2 ? -1 : 1; }
+
+SITE_FN void add_way(spinor *sum, const half_spinor *h, int way, bool dagger)
 {
-    spinor sum[FLAVOURS_AT_ONCE];
-    UNROLLED (f, FLAVOURS_AT_ONCE) sum[f] = spinor_zero();
-    UNROLLED (mu, 4) {
-        add_hop(sum, a, x, item, count, mu, +1, projector_sign(dagger, +1));
-        add_hop(sum, a, x, item, count, mu, -1, projector_sign(dagger, -1));
+    if (way == 0) {
+        UNROLLED (i, 12) COMPONENT(*sum, i) = cneg(czero()); /* adding to -0 compiles to nothing */
     }
-    UNROLLED (f, FLAVOURS_AT_ONCE)
-        UNROLLED (s, 4)
-            if (f < count) hopped[f].s[s] = color_copy(&sum[f].s[s]);
+    add_reconstructed(sum, h, way / 2, projector_sign(dagger, step_of(way)));
+}
+
+/* hopped = H in, or H† in, for the flavours of a column, which share their links. */
+SITE_FN void sum_hops(bool dagger, spinor *hopped, const hop_args *a, site x)
+{
+    const int flavours = a->local.flavours > 1 ? 2 : 1;
+    half_spinor halves[2][8];
+    UNROLLED (way, 8) {
+        const int mu = way / 2, step = step_of(way);
+        const site y = periodic_neighbor(x, mu, step);
+        const su3 link = hop_link(a, x, y, mu, step);
+        UNROLLED_ON_GPU (f, flavours) {
+            half_hop(&halves[f][way], a, x, y, x.item * flavours + f, &link, mu, step,
+                     projector_sign(dagger, step));
+            if (ROOM_FOR_SUMS) add_way(&hopped[f], &halves[f][way], way, dagger);
+        }
+    }
+    if (ROOM_FOR_SUMS) return;
+    UNROLLED_ON_GPU (f, flavours) {
+        spinor sum;
+        UNROLLED (way, 8) add_way(&sum, &halves[f][way], way, dagger);
+        UNROLLED (s, 4) set_color(&hopped[f].s[s], &sum.s[s]);
+    }
 }
 
 SITE_FN bool in_region(const hop_args *a, site x)
@@ -89,31 +111,28 @@ SITE_FN void finish_site(const hop_args *a, const site *x, spinor *hopped, real 
     const int flavours = a->local.flavours, first = x->item * flavours;
     spinor y[2];
     if (hopped) apply_term(hopped, a, a->p, x);
-    if (a->q != LQCD_TERM_NONE) {
+    if (a->q > LQCD_TERM_ONE) {
         UNROLLED_ON_GPU (f, flavours) y[f] = load_spinor(a->y, *x, first + f);
         apply_term(y, a, a->q, x);
     }
     UNROLLED_ON_GPU (f, flavours) {
-        spinor *out = hopped ? &hopped[f] : &y[f];
-        spinor_scale(out, splat(hopped ? a->a : a->b));
-        if (hopped && a->q != LQCD_TERM_NONE) spinor_add_real(out, splat(a->b), &y[f]);
-        if (a->summed && is_present(a->probe)) {
-            const spinor probe = load_spinor(a->probe, *x, first + f);
-            add_spinor_products(sums, &probe, out);
-        } else if (a->summed) {
-            add_spinor_norm(sums, out);
-        }
-        store_spinor(a->out, *x, first + f, out);
+        const spinor *added = a->q == LQCD_TERM_ONE ? view_spinor(&y[f], &a->y, *x, first + f) : &y[f];
+        spinor room, out;
+        spinor_scale(&out, splat(hopped ? a->a : a->b), hopped ? &hopped[f] : added);
+        if (hopped && a->q != LQCD_TERM_NONE) spinor_add_real(&out, splat(a->b), added);
+        if (a->summed && is_present(a->probe))
+            add_spinor_products(sums, view_spinor(&room, &a->probe, *x, first + f), &out);
+        else if (a->summed)
+            add_spinor_norm(sums, &out);
+        store_spinor(a->out, *x, first + f, &out);
     }
 }
 
 SITE_FN void hop(const hop_args *a, site x, real *sums)
 {
     if (!in_region(a, x)) return;
-    const int flavours = a->local.flavours, count = flavours < FLAVOURS_AT_ONCE ? flavours : FLAVOURS_AT_ONCE;
     spinor hopped[2];
-    UNROLLED_ON_GPU (pass, flavours / count)
-        WITH_CONSTANT(a->dagger, sum_hops, hopped + pass, a, x, x.item * flavours + pass, count);
+    WITH_CONSTANT(a->dagger, sum_hops, hopped, a, x);
     const site here = x;
     finish_site(a, &here, hopped, sums);
 }
@@ -137,7 +156,8 @@ SITE_FN void pack_face(const hop_args *a, site x, int mu, int step, int index)
     const site y = periodic_neighbor(x, mu, step);
     su3 link;
     if (step < 0) link = load_matrix(a->links, unaligned(y), mu);
-    const half_spinor h = carry_half_spinor(a, y, x.item, &link, mu, step, projector_sign(a->dagger, step));
+    half_spinor h;
+    carry_half_spinor(&h, a, y, x.item, &link, mu, step, projector_sign(a->dagger, step));
     store_half_spinor(a->halo, halo_site(x, mu, step), x.item, &h);
 }
 

@@ -87,7 +87,7 @@ SITE_FN void replace_residual(const krylov_args *a, site x, real *sums)
             const spinor v = load_spinor(a->v, x, item);
             spinor_add_real(&r, splat(-1), &v);
         }
-        spinor_scale(&r, splat(real_quotient(1, a->factors[x.item])));
+        spinor_scale(&r, splat(real_quotient(1, a->factors[x.item])), &r);
         if (is_present(a->p)) {
             spinor excess = load_spinor(a->r, x, item);
             spinor_add_real(&excess, splat(-1), &r);
@@ -113,7 +113,7 @@ SITE_FN void cg_residual(const krylov_args *a, site x, real *sums)
     UNROLLED_ON_GPU (f, a->flavours) {
         const int item = x.item * a->flavours + f;
         spinor change = load_spinor(a->v, x, item), r = load_spinor(a->r, x, item);
-        spinor_scale(&change, -cg_alpha(a, x));
+        spinor_scale(&change, -cg_alpha(a, x), &change);
         spinor_add_real(&r, splat(1), &change);
         add_spinor_products(sums, &change, &r);
         store_spinor(a->r, x, item, &r);
@@ -131,7 +131,7 @@ SITE_FN void advance_direction(const krylov_args *a, site x, int f, int r_item, 
     const spinor r = load_spinor(a->r, x, r_item);
     spinor_add_real(&solution, alpha, &p);
     store_spinor(a->x, x, item, &solution);
-    spinor_scale(&p, beta);
+    spinor_scale(&p, beta, &p);
     spinor_add_real(&p, zeta, &r);
     store_spinor(a->p, x, item, &p);
 }

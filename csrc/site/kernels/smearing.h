@@ -95,7 +95,7 @@ typedef struct {
 SITE_FN void smear_quarks(const smear_quarks_args *a, site x, real *sums)
 {
     spinor sum = load_spinor(a->source, x, x.item);
-    spinor_scale(&sum, splat(1 - 6 * a->alpha));
+    spinor_scale(&sum, splat(1 - 6 * a->alpha), &sum);
     UNROLLED_ON_GPU (hop, 6) {
         const int mu = hop / 2;
         const bool backward = hop % 2;
