@@ -68,19 +68,21 @@ class Transport:
         from mpi4py import MPI
 
         self.comm, self.neighbors, self._mpi = comm, neighbors, MPI
-        self._requests: list[Any] = []
+        self._receives: list[Any] = []
+        self._sends: list[Any] = []
         self.deferred: BaseException | None = None  # raised on every rank at the next global sum
 
     def start(self, messages: Sequence[tuple[int, int, int, int, int]]) -> None:
         at, words = self._mpi.buffer.fromaddress, self._mpi.UINT16_T
         for mu, side, sent, received, size in messages:
             tag, ranks = 2 * mu + side, self.neighbors[mu]
-            self._requests.append(self.comm.Irecv([at(received, size), words], ranks[side], tag))
-            self._requests.append(self.comm.Isend([at(sent, size), words], ranks[1 - side], tag))
+            self._receives.append(self.comm.Irecv([at(received, size), words], ranks[side], tag))
+            self._sends.append(self.comm.Isend([at(sent, size), words], ranks[1 - side], tag))
 
-    def wait(self) -> None:
-        requests, self._requests = self._requests, []
+    def wait(self, for_sends: bool) -> None:
+        requests = self._sends if for_sends else self._receives
         self._mpi.Request.Waitall(requests)
+        requests.clear()
 
     def collect(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
         """Every rank's values, in the order of ranks, so that all go on to compute the same bits."""

@@ -76,8 +76,7 @@ static lqcd_status make_halo(lqcd_coarse_field *halo, const lqcd_lattice *lattic
     const lqcd_format floats = {.items = 1, .precision = LQCD_SINGLE, .reals = 1};
     LQCD_SCOPED(lqcd_exchange) exchange = {0};
     LQCD_TRY(lqcd_exchange_init(&exchange, &ranks, &floats, halo->buffer->memory, start, size, 15));
-    LQCD_TRY(lqcd_exchange_start(&exchange));
-    return lqcd_exchange_finish(&exchange);
+    return lqcd_exchange_run(&exchange);
 }
 
 lqcd_status lqcd_coarse_multiply(const lqcd_lattice *lattice, lqcd_coarse out, const lqcd_coarse *y,

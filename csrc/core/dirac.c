@@ -69,11 +69,12 @@ static lqcd_status hop_with_halo(const lqcd_lattice *lattice, hop_args *args, lq
     work.more_to_add = true;
     LQCD_TRY(lqcd_launch(lattice, &lqcd_kernel_hop, args, work));
     if (launch_returns_early) LQCD_TRY(lqcd_exchange_start(&exchange));
-    LQCD_TRY(lqcd_exchange_finish(&exchange));
+    LQCD_TRY(lqcd_exchange_receive(&exchange));
     args->region = LQCD_BOUNDARY;
     work.more_to_add = false;
     work.add_to_sums = true;
-    return lqcd_launch(lattice, &lqcd_kernel_hop, args, work);
+    LQCD_TRY(lqcd_launch(lattice, &lqcd_kernel_hop, args, work));
+    return lqcd_exchange_finish(&exchange);
 }
 
 static bool covers(const lqcd_field *field, const lqcd_field *out, int parity)

@@ -58,14 +58,27 @@ lqcd_status lqcd_exchange_start(lqcd_exchange *exchange)
                            : LQCD_OK;
 }
 
-lqcd_status lqcd_exchange_finish(lqcd_exchange *exchange)
+lqcd_status lqcd_exchange_receive(lqcd_exchange *exchange)
 {
     const lqcd_transport *transport = &exchange->lattice->transport;
     lqcd_device *device = exchange->lattice->device;
-    if (exchange->count) LQCD_TRY(transport->wait(transport->context));
+    if (exchange->count) LQCD_TRY(transport->wait(transport->context, false));
     for (int i = 0; i < exchange->count; i++)
         LQCD_TRY(device->scatter(device, exchange->lanes[i], exchange->messages[i].received));
     return LQCD_OK;
+}
+
+lqcd_status lqcd_exchange_finish(lqcd_exchange *exchange)
+{
+    const lqcd_transport *transport = &exchange->lattice->transport;
+    return exchange->count ? transport->wait(transport->context, true) : LQCD_OK;
+}
+
+lqcd_status lqcd_exchange_run(lqcd_exchange *exchange)
+{
+    LQCD_TRY(lqcd_exchange_start(exchange));
+    LQCD_TRY(lqcd_exchange_receive(exchange));
+    return lqcd_exchange_finish(exchange);
 }
 
 void lqcd_exchange_clear(lqcd_exchange *exchange)
@@ -97,8 +110,7 @@ lqcd_status lqcd_field_make_ghosts(lqcd_field *field, int directions)
         LQCD_SCOPED(lqcd_exchange) exchange = {0};
         LQCD_TRY(lqcd_exchange_init(&exchange, lattice, format, ghosts->memory, g->zone_start, g->zone_size,
                                     1 << mu));
-        LQCD_TRY(lqcd_exchange_start(&exchange));
-        LQCD_TRY(lqcd_exchange_finish(&exchange));
+        LQCD_TRY(lqcd_exchange_run(&exchange));
     }
     lqcd_buffer *none = NULL; /* another thread may have been first */
     if (__atomic_compare_exchange_n(&field->ghosts, &none, ghosts, false, __ATOMIC_RELEASE, __ATOMIC_RELAXED))

@@ -21,7 +21,12 @@ lqcd_status lqcd_exchange_init(lqcd_exchange *exchange, const lqcd_lattice *latt
                                const lqcd_format *format, char *zones, const int start[4], const int size[4],
                                int directions);
 lqcd_status lqcd_exchange_start(lqcd_exchange *exchange);
+/* After this the zones are complete. */
+lqcd_status lqcd_exchange_receive(lqcd_exchange *exchange);
+/* Waits until the neighbours have taken what was sent. Work done before this hides their delays. */
 lqcd_status lqcd_exchange_finish(lqcd_exchange *exchange);
+/* All three steps at once. */
+lqcd_status lqcd_exchange_run(lqcd_exchange *exchange);
 void lqcd_exchange_clear(lqcd_exchange *exchange);
 
 /* Gives a field its ghost zones in those directions, unless it has some. Collective. */

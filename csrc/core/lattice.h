@@ -15,7 +15,7 @@ typedef struct {
     void *context;
     bool reads_device_memory;
     lqcd_status (*start)(void *context, const lqcd_message *messages, int count);
-    lqcd_status (*wait)(void *context);
+    lqcd_status (*wait)(void *context, bool for_sends); /* or else for the messages that arrive */
     lqcd_status (*sum)(void *context, double *values, int count);
 } lqcd_transport;
 

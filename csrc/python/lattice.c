@@ -17,10 +17,10 @@ static lqcd_status start(void *transport, const lqcd_message *messages, int coun
     return lqcd_end_callback(list ? PyObject_CallMethod(transport, "start", "(N)", list) : NULL, gil);
 }
 
-static lqcd_status wait_for_messages(void *transport)
+static lqcd_status wait_for_messages(void *transport, bool for_sends)
 {
     const PyGILState_STATE gil = PyGILState_Ensure();
-    return lqcd_end_callback(PyObject_CallMethod(transport, "wait", NULL), gil);
+    return lqcd_end_callback(PyObject_CallMethod(transport, "wait", "i", for_sends), gil);
 }
 
 static lqcd_status sum(void *transport, double *values, int count)
