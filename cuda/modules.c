@@ -34,7 +34,7 @@ void lqcd_gpu_source(const lqcd_job *job, char source[LQCD_MAX_SOURCE])
     for (int mu = 0; mu < 4 && job->large && traits->fixed_extent; mu++)
         append(source, " frame.geometry.extent[%d] = %d;", mu, job->frame.geometry.extent[mu]);
 
-    const int registers = traits->registers[!job->in_double];
+    const int registers = job->registers;
     append(source, "\n#define NAME %s\n#define ARGS %s_args\n#define ENTRY_POINT kernel_%s\n", kernel->name,
            kernel->name, kernel->name);
     append(source, "#define FAMILY \"%s\"\n#define REAL_BYTES %d\n", kernel->family, job->in_double ? 8 : 4);

@@ -21,6 +21,7 @@ typedef struct {
     lqcd_frame frame;
     bool in_double;
     bool large;        /* worth a kernel of its own extents, and tuning */
+    int registers;     /* a GPU thread's limit, or 0 */
     lqcd_bits variant; /* a hash of all that a GPU compiles in */
     lqcd_shape shape;  /* zero for the default */
     double *sums;      /* on the device, [item][sum]; NULL for none */

@@ -56,7 +56,7 @@ typedef struct {
     bool ranged;       /* runs over a range of x.index, not over the sites */
     bool tuned;        /* reads neighbours, so that launch shape and site order matter */
     bool fixed_extent; /* on a large lattice, the GPU compiles the extents in */
-    int registers[2];  /* a GPU thread's limit in double and in float arithmetic, or 0 */
+    int registers;     /* a GPU thread's limit, or 0 */
 } lqcd_traits;
 
 enum { LQCD_SCALAR, LQCD_BASELINE, LQCD_AVX2, LQCD_AVX512, LQCD_BUILDS };

@@ -42,6 +42,14 @@ static void set_terms(hop_args *args, const lqcd_dirac *dirac, const lqcd_hop *h
     if (!local && !args->local.twisted) args->local.clover = (lqcd_view){0};
 }
 
+/* Fewer registers let a GPU run more threads, until they spill. These were the best on an H100. */
+static int register_limit(const hop_args *args, int columns)
+{
+    if (args->out.precision == LQCD_DOUBLE) return 0;
+    if (args->local.flavours == 2) return 168;
+    return columns == 1 ? 128 : args->out.precision == LQCD_HALF ? 96 : 168;
+}
+
 static lqcd_status hop_with_halo(const lqcd_lattice *lattice, hop_args *args, lqcd_work work,
                                  const lqcd_hop *hop)
 {
@@ -93,10 +101,10 @@ lqcd_status lqcd_dirac_hop(const lqcd_dirac *dirac, const lqcd_hop *hop)
         format->items % dirac->local.flavours)
         return LQCD_FAIL(LQCD_BAD_ARGUMENT, "the spinors do not fit the operator, or each other");
 
-    const lqcd_work work = {.items = format->items / dirac->local.flavours,
-                            .parity = parity,
-                            .skip = hop->skip,
-                            .sums = hop->sums};
+    lqcd_work work = {.items = format->items / dirac->local.flavours,
+                      .parity = parity,
+                      .skip = hop->skip,
+                      .sums = hop->sums};
     hop_args args = {.out = lqcd_view_of(hop->out),
                      .in = lqcd_view_of(hop->in),
                      .y = lqcd_view_of(hop->y),
@@ -114,6 +122,7 @@ lqcd_status lqcd_dirac_hop(const lqcd_dirac *dirac, const lqcd_hop *hop)
         return LQCD_FAIL(LQCD_BAD_ARGUMENT, "the operator was not given the inverse of its clover term");
     if (!hop->in) return lqcd_launch(lattice, &lqcd_kernel_local_term, &args, work);
     set_phases(&args, dirac, hop->silent);
+    work.registers = register_limit(&args, work.items);
     return lattice->geometry.split ? hop_with_halo(lattice, &args, work, hop)
                                    : lqcd_launch(lattice, &lqcd_kernel_hop, &args, work);
 }

@@ -141,9 +141,9 @@ SITE_FN void hop(const hop_args *a, site x, real *sums)
     OUT(out), IN(y), IN(probe), IN(local.clover), IN(local.inverse), CONSTANT(local.twisted),                \
         CONSTANT(local.flavours), CONSTANT(local.once), CONSTANT(q), CONSTANT(summed)
 
-KERNEL(hop, TRAITS(.flops = 1320, .sums = 3, .tuned = true, .fixed_extent = true, .registers = {0, 128}),
-       LOCAL_MEMBERS, IN(in), LINKS(links), IN(halo), CONSTANT(p), CONSTANT(dagger), CONSTANT(phased),
-       CONSTANT(complex_phases), CONSTANT(links_once))
+KERNEL(hop, TRAITS(.flops = 1320, .sums = 3, .tuned = true, .fixed_extent = true), LOCAL_MEMBERS, IN(in),
+       LINKS(links), IN(halo), CONSTANT(p), CONSTANT(dagger), CONSTANT(phased), CONSTANT(complex_phases),
+       CONSTANT(links_once))
 
 /* out = b Q y */
 SITE_FN void local_term(const local_term_args *a, site x, real *sums) { finish_site(a, &x, 0, sums); }

@@ -35,4 +35,4 @@ SITE_FN void field_strength(const field_strength_args *a, site x, real *sums)
     store_matrix(a->out, x, x.item, &f);
 }
 
-KERNEL(field_strength, TRAITS(.flops = 2070, .tuned = true), OUT(out), STENCIL(links))
+KERNEL(field_strength, TRAITS(.flops = 2070, .tuned = true, .registers = 168), OUT(out), STENCIL(links))
