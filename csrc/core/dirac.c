@@ -46,8 +46,9 @@ static void set_terms(hop_args *args, const lqcd_dirac *dirac, const lqcd_hop *h
 static int register_limit(const hop_args *args, int columns)
 {
     if (args->out.precision == LQCD_DOUBLE) return 0;
-    if (args->local.flavours == 2) return 168;
-    return columns == 1 ? 128 : args->out.precision == LQCD_HALF ? 96 : 168;
+    const bool half = args->out.precision == LQCD_HALF;
+    if (args->local.flavours == 2) return half && args->q != LQCD_TERM_NONE ? 128 : 168;
+    return columns == 1 ? 128 : half ? 96 : 168;
 }
 
 static lqcd_status hop_with_halo(const lqcd_lattice *lattice, hop_args *args, lqcd_work work,

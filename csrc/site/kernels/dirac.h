@@ -17,7 +17,7 @@ SITE_FN void carry_half_spinor(half_spinor *h, const hop_args *a, site y, int it
                                int step, real sign)
 {
     spinor room;
-    y.nearby = mu < 2;
+    y.nearby = mu < 2; /* the sites before x have read it */
     const spinor *psi = view_spinor(&room, &a->in, unaligned(y), item);
     UNROLLED (s, 2) {
         color v = projected_spin(psi, s, mu, sign);
