@@ -235,7 +235,8 @@ class Dirac(Operator):
         `deflation` takes low modes out of the solve. It is what `solvers.eigsh(S.H @ S, k)` returns, with
         `S = D.schur()`.
         """
-        return solve_dirac(self, b, rtol, method, sloppy, maxiter, guess, deflation, progress)
+        with self._lattice._deferring_interrupts():
+            return solve_dirac(self, b, rtol, method, sloppy, maxiter, guess, deflation, progress)
 
     def propagator(self, source: SpinorField, **solve_options: Any) -> SpinorField:
         """The quark propagator 2 kappa M⁻¹ source. The options are those of `solve`."""

@@ -182,6 +182,10 @@ class Lattice:
         """For long collective work: Ctrl-C on any rank then stops them all at a global sum."""
         return nullcontext() if self._transport is None else self._transport.deferring_interrupts()
 
+    def _heed_interrupts(self) -> None:
+        """A global sum of nothing, for long work that has none of its own."""
+        self._sum(np.empty(0))
+
 
 def synchronize(lattice: Lattice) -> None:
     """Waits until the lattice's device has done all the work that was asked of it."""

@@ -105,9 +105,7 @@ class Operator:
         """The operator times psi, as a new field or in `out`, which must not be psi."""
         self._check_argument("psi", psi)
         if out is psi:
-            raise ValueError(
-                "out must not be psi, whose neighbouring sites are still being read; leave out out="
-            )
+            raise ValueError("out must not be psi, which is still being read; leave out out=")
         if out is not None:
             self._check_like("out", out, psi, self._result_parity(psi.parity))
         result = self._act(psi, False, out)

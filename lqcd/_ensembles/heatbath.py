@@ -21,7 +21,8 @@ def require_su3(U: GaugeField, purpose: str) -> GaugeField:
     if not _checks.instance("U", U, GaugeField)._is_compressible("single"):
         raise ValueError(
             f"{purpose} needs links in SU(3), but these are up to {U._defect():.1e} from it, where rounding "
-            f"explains {COMPRESSIBLE['single']:.0e}; reunitarized() brings them there"
+            f"explains {COMPRESSIBLE['single']:.0e}; reunitarized() brings them there, unless some are zero, "
+            "as at open boundaries, which are not supported"
         )
     return U
 

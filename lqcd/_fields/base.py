@@ -122,14 +122,7 @@ class Field:
         """A plain field from an array. Collective."""
         lattice, reals = layout.lattice, 2 * layout.axes.rows * layout.axes.columns
         with lattice._together():
-            if (
-                isinstance(array, list | tuple)
-                and layout.axes.names[0] == "batch"
-                and batch in (None, (4,))
-                and len(array) == 4
-                and not isinstance(array[0], list | tuple)
-            ):
-                members = [locate(member) for member in array]
+            if batch in (None, (4,)) and (members := layout.members(array)):
                 inner = layout.match(members[0].shape, batch and ())[1]
                 field = cls._empty(lattice, (4, *inner), precision, layout.parity, reals)
                 for i, member in enumerate(members):
@@ -188,8 +181,10 @@ class Field:
                 raise TypeError(f"an array on a GPU holds {wide} or {narrow}, not {dtype}")
             shape = layout.shape(self._batch)
             out = np.empty(shape, dtype) if target == CPU else DeviceArray(target, shape, dtype)
-        elif dtype is not None and np.dtype(dtype) != locate(out).dtype:
-            raise ValueError(f"out holds {locate(out).dtype}, but dtype is {np.dtype(dtype)}")
+        elif dtype is not None:
+            for array in layout.members(out) or [locate(out)]:
+                if array.dtype != np.dtype(dtype):
+                    raise ValueError(f"out holds {array.dtype}, but dtype is {np.dtype(dtype)}")
         layout.write(storage, out, self._batch)
         return out
 

@@ -128,6 +128,15 @@ class Strided:
         below, distance = _reach(self.shape, self.strides)
         return self.address + below, distance + self.dtype.itemsize
 
+    def overlaps(self) -> bool:
+        """Whether some axis steps by less than the span of those with smaller steps."""
+        span = self.dtype.itemsize
+        for step, n in sorted(zip(map(abs, self.strides), self.shape, strict=True)):
+            if n > 1 and step < span:
+                return True
+            span += (n - 1) * step
+        return False
+
     def is_dense(self) -> bool:
         return self.span()[1] == math.prod(self.shape) * self.dtype.itemsize
 
@@ -183,7 +192,9 @@ def locate(array: Any) -> Strided:
         return _of_dlpack(array, ordinal) if on_gpu else _of_numpy(np.from_dlpack(array))
     if hasattr(array, "__cuda_array_interface__"):
         return _of_cuda_interface(array)
-    return dataclasses.replace(_of_numpy(np.asarray(array)), writable=False)
+    strided = _of_numpy(np.asarray(array))
+    strided.writable &= isinstance(array, memoryview) or hasattr(array, "__array_interface__")  # or a copy
+    return strided
 
 
 def _usable_dtype(array: Strided, real: bool, writing: bool) -> np.dtype[Any]:
@@ -236,9 +247,7 @@ def on_device(array: Strided, device: int, *, real: bool, writing: bool) -> Abst
     Writing is complete when the block ends. A reader must wait for its own kernels.
     """
     dtype = _usable_dtype(array, real, writing)
-    if writing and (
-        not array.writable or any(n > 1 and not s for n, s in zip(array.shape, array.strides, strict=True))
-    ):
+    if writing and (not array.writable or array.overlaps()):
         raise ValueError("out must be an array that can be written, and whose elements do not overlap")
     alignment = dtype.itemsize // (1 if real else 2)
     aligned = not math.gcd(array.address, *array.strides) % alignment

@@ -139,6 +139,13 @@ class Layout(NamedTuple):
             f"order {self.order!r} on {self.lattice} takes an array of shape ({wanted}), not {shape}"
         )
 
+    def members(self, array: Any) -> list[Strided] | None:
+        """The arrays of a sequence of four, if that stands for the first axis of the batch."""
+        if not isinstance(array, list | tuple) or len(array) != 4 or self.axes.names[0] != "batch":
+            return None
+        members = [] if isinstance(array[0], list | tuple) else [locate(member) for member in array]
+        return members if members and len(members[0].shape) >= len(self.shape(())) else None
+
     def _run(
         self, kernel: str, storage: _core.Field, array: Strided, batch: tuple[int, ...], parity: int
     ) -> float:
@@ -163,8 +170,14 @@ class Layout(NamedTuple):
                 )
 
     def write(self, storage: _core.Field, out: Any, batch: tuple[int, ...]) -> None:
-        """Fills the array `out`. Not collective."""
-        array = locate(out)
+        """Fills the array `out`, or a sequence of four. Not collective."""
+        members, items = self.members(out) if batch[:1] == (4,) else None, storage.items // 4
+        if not members:
+            self._write(storage, locate(out), batch)
+        for i, member in enumerate(members or []):
+            self._write(part(storage, i * items, items), member, batch[1:])
+
+    def _write(self, storage: _core.Field, array: Strided, batch: tuple[int, ...]) -> None:
         layout, _ = self.match(array.shape, batch)
         if not storage.items:
             return

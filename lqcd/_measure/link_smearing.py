@@ -65,13 +65,14 @@ def _repeated(
     if not _checks.integer("steps", steps, 0):
         return U
     links = U._for_updates()
-    with Progress(U.lattice, progress, "smearing", steps, "step") as bar:
+    with Progress(U.lattice, progress, "smearing", steps, "step") as bar, U.lattice._deferring_interrupts():
         for _ in range(steps):
             out = links._like()
             step(out, links)
             if spatial:
                 stored.copy(U.lattice, stored.part(out._storage, 3), stored.part(links._storage, 3))
             links = out
+            U.lattice._heed_interrupts()
             bar.advance()
     return links._in_format_of(U)
 

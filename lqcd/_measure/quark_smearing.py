@@ -17,11 +17,12 @@ def smear(psi: SpinorField, U: GaugeField, alpha: float, steps: int, *, progress
     if not _checks.integer("steps", steps, 0):
         return psi.copy()
     psi = psi._whole()
-    with Progress(lattice, progress, "smearing", steps, "step") as bar:
+    with Progress(lattice, progress, "smearing", steps, "step") as bar, lattice._deferring_interrupts():
         for _ in range(steps):
             source, psi = stored.part(psi._storage), psi._like()  # ghosts must not stay on a spinor
             lattice._launch(
                 "smear_quarks", source.items, out=psi._storage, links=U._storage, source=source, alpha=alpha
             )
+            lattice._heed_interrupts()
             bar.advance()
     return psi

@@ -114,7 +114,8 @@ class Multigrid(Preconditioning):
             np.zeros((len(self._plans) + 1, 2)),
         )  # each level's iterations and seconds
         self._vectors = self._noise(self._plans[0].vectors, "even")
-        self._set_up(D, self._tuning.setup_iterations, progress)
+        with self._lattice._deferring_interrupts():
+            self._set_up(D, self._tuning.setup_iterations, progress)
 
     def _planned(self, levels: int | None, block: Any, vectors: Any, flavours: int) -> list[Plan]:
         blocks = _per_level("block", block, not np.iterable(block) or not any(map(np.iterable, block)))
@@ -188,7 +189,7 @@ class Multigrid(Preconditioning):
         A solve does this by itself when it is due.
         """
         self._check_operator(D)
-        with self._lock:
+        with self._lock, self._lattice._deferring_interrupts():
             self._set_up(D, self._tuning.refresh_iterations, progress)
 
     def _differs_only_in_mass(self, D: Dirac) -> bool:

@@ -22,6 +22,8 @@ Floats = NDArray[np.float64]
 MAX_COLUMNS = 16
 METHODS = {"cg": 0, "bicgstab": 1, "gcr": 2, "multishift_cg": 3}
 DEFAULT_RTOL = {"double": 1e-10, "single": 1e-5}
+SMALLEST_NORM = 1e-100
+DIVERGED = 1e6  # a relative residual beyond the peaks of a sound iteration
 LADDER = ("half", "single", "double")
 # How far the residual falls between reliable updates.
 UPDATE_FACTOR = {"half": 0.1, "single": 1e-3, "double": 0.0}
@@ -186,6 +188,12 @@ class Run:
         norms = column_norms(self.b, self.flavours)
         if not np.isfinite(norms).all():
             raise ValueError("b holds NaN or infinity, or numbers whose squares overflow")
+        tiny = (norms < SMALLEST_NORM) & (self.b.precision == "double")
+        if tiny.any() and column_norms(self.b / SMALLEST_NORM**2, self.flavours)[tiny].any():
+            raise ValueError(
+                f"a column of b has a norm below {SMALLEST_NORM:.0e} and is not zero, so the squares of "
+                "its residuals would underflow; scale it up"
+            )
         return norms
 
     def starting_point(self, guess: SpinorField | None, norms: Floats) -> SpinorField:
@@ -239,6 +247,8 @@ class Run:
             return solution
         if not math.isfinite(residual):
             advice = "the operator gave NaN or overflowed"
+        elif residual > DIVERGED:
+            advice = "it diverged: the operator may be singular or unfit for this method"
         elif not self.iterations_left:
             advice = "raise maxiter, or try another method"
         else:

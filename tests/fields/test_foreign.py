@@ -5,6 +5,7 @@ import weakref
 
 import numpy as np
 import pytest
+from numpy.lib.stride_tricks import as_strided
 from support import assert_close, noise
 
 import lqcd
@@ -58,11 +59,25 @@ def test_broadcast_real_and_nested_arrays_are_read(lattice):
     assert_close(SpinorField.from_array(lattice, array.tolist()), array, 0)
 
 
+def test_a_list_of_four_time_slices_is_not_a_batch(lattice):
+    array = noise(*SHAPE[2:])
+    assert np.array_equal(SpinorField.from_array(lattice, list(array)).to_array(), array)
+
+
+def test_out_may_be_a_buffer_or_four_arrays(lattice):
+    array = noise(4, *lattice.shape, 3, 3)
+    U, whole = GaugeField.from_array(lattice, array), np.zeros_like(array)
+    four = [np.zeros_like(array[0]) for _ in range(4)]
+    U.to_array(out=memoryview(whole))
+    assert U.to_array(out=four, dtype=complex) is four
+    assert np.array_equal(whole, array) and np.array_equal(four, array)
+
+
 def test_an_out_that_cannot_take_the_numbers_is_refused(lattice):
     psi, frozen = SpinorField.gaussian(lattice, 0, SHAPE[:2]), np.zeros(SHAPE, complex)
     frozen.flags.writeable = False
-    overlapping = np.lib.stride_tricks.as_strided(np.zeros(1, complex), SHAPE, [0] * len(SHAPE))
-    for out in (frozen, OnlyDLPack(frozen), overlapping, frozen.tolist()):
+    overlapping = [as_strided(np.zeros(SHAPE, complex), SHAPE, [step] * len(SHAPE)) for step in (0, 16)]
+    for out in (frozen, OnlyDLPack(frozen), memoryview(frozen), *overlapping, frozen.tolist()):
         with pytest.raises(ValueError, match="can be written"):
             psi.to_array(out=out)
     with pytest.raises(ValueError, match="shape"):

@@ -95,6 +95,21 @@ def test_each_column_has_its_own_scale_and_may_be_zero(method, sloppy):
         assert_close(solved[column], scale * x[0], 2e-9)
 
 
+@pytest.mark.parametrize("scale", [1e-145, 1e-155, 1e-300])
+def test_a_source_whose_squares_underflow_is_refused(scale):
+    D, b, _ = problem()
+    sources = SpinorField.zeros(D.lattice, 3)
+    sources[0], sources[1] = b[0], scale * b[0]
+    with pytest.raises(ValueError, match="scale it up"):
+        D.solve(sources)
+
+
+def test_a_tiny_source_in_single_precision_is_solved():
+    D, b, x = problem("wilson")
+    D, b = Dirac(D.U.convert(precision="single"), kappa=D.kappa), (1e-25 * b).convert(precision="single")
+    assert_close(1e25 * D.solve(b).x.convert(precision="double"), x, 1e-4)
+
+
 @every_sloppy
 def test_sources_that_are_zero_empty_or_on_one_parity(sloppy):
     D, b, x = problem()
@@ -193,3 +208,11 @@ def test_bad_arguments_are_named():
             D.solve(b, **options)
     with pytest.raises(ValueError, match="sloppy='half'"):
         Dirac(D.U.convert(precision="half"), kappa=0.1).solve(b.convert(precision="half"))
+
+
+def test_a_singular_operator_is_not_blamed_on_maxiter():
+    lattice = lqcd.Lattice((4, 4, 4, 4))
+    D = Dirac(GaugeField.unit(lattice), kappa=0.125, boundary=(1, 1, 1, 1))
+    with pytest.raises(lqcd.ConvergenceError) as caught:
+        D.solve(lqcd.point_source(lattice)[0, 0])
+    assert "raise maxiter" not in str(caught.value)
