@@ -2,8 +2,6 @@
 
 import itertools
 
-import numpy as np
-
 from lqcd import _checks, _core
 from lqcd._devices import CPU
 from lqcd._fields.gauge import COMPRESSIBLE, GaugeField
@@ -76,6 +74,6 @@ def heatbath(
             heatbath_sweep(lattice, links._storage, float(beta), rng)
             for _ in range(overrelax):
                 overrelaxation_sweep(lattice, links._storage)
-            lattice._sum(np.zeros(1))  # where an interrupt reaches all ranks
+            lattice._heed_interrupts()
             bar.advance()
     return links._in_format_of(U)
