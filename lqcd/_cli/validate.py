@@ -15,7 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "filters", nargs="*", metavar="FILTER", help="run groups whose name contains one of these"
     )
-    parser.add_argument("--full", action="store_true", help="add the ensembles, which take an hour or more")
+    parser.add_argument("--full", action="store_true", help="add the ensembles, which take hours")
     add_device(parser)
     parser.add_argument("--json", action="store_true", help="print one JSON object")
 
