@@ -2,14 +2,14 @@
 
 import functools
 import pickle
-import signal
-import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from lqcd._interrupts import held_on
 
 
 def _raise_first(comm: Any, error: BaseException | None) -> None:
@@ -87,6 +87,9 @@ class Transport:
     def collect(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
         """Every rank's values, in the order of ranks, so that all go on to compute the same bits."""
         error, self.deferred = self.deferred, None
+        interrupt = held_on(self.comm)
+        if interrupt is not None and interrupt.pending is not None:
+            error, interrupt.pending = interrupt.pending, None
         own = np.empty(values.size + 1)
         own[:-1], own[-1] = values.ravel(), error is not None
         collected = np.empty((self.comm.size, own.size))
@@ -98,19 +101,3 @@ class Transport:
     def sum_in_place(self, values: NDArray[np.float64]) -> None:
         with np.errstate(invalid="ignore", over="ignore"):
             self.collect(values).sum(axis=0, out=values)
-
-    @contextmanager
-    def deferring_interrupts(self) -> Iterator[None]:
-        """Inside, Ctrl-C on one rank stops all ranks at the same global sum."""
-        usual = signal.getsignal(signal.SIGINT)
-        if (
-            threading.current_thread() is not threading.main_thread()
-            or usual is not signal.default_int_handler
-        ):
-            yield
-            return
-        signal.signal(signal.SIGINT, lambda *_: setattr(self, "deferred", KeyboardInterrupt()))
-        try:
-            yield
-        finally:
-            signal.signal(signal.SIGINT, usual)

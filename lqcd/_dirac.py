@@ -14,6 +14,7 @@ from lqcd._fields.gauge import GaugeField
 from lqcd._fields.matrix import MatrixField
 from lqcd._fields.spinor import SpinorField
 from lqcd._lattice import BOTH
+from lqcd._long_work import long_work
 from lqcd._operators import Operator
 from lqcd.solvers._deflation import Eigenpairs
 from lqcd.solvers._even_odd import INVERSE, LOCAL, ONE, solve_dirac
@@ -235,7 +236,7 @@ class Dirac(Operator):
         `deflation` takes low modes out of the solve. It is what `solvers.eigsh(S.H @ S, k)` returns, with
         `S = D.schur()`.
         """
-        with self._lattice._deferring_interrupts():
+        with long_work(self._lattice):
             return solve_dirac(self, b, rtol, method, sloppy, maxiter, guess, deflation, progress)
 
     def propagator(self, source: SpinorField, **solve_options: Any) -> SpinorField:

@@ -10,9 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lqcd import _checks, _core
+from lqcd._agreement import require_same
 from lqcd._comm import Transport, private_side, together
 from lqcd._decomposition import Four, choose_grid, neighbor_ranks, own_place
 from lqcd._devices import choose_device, device_name
+from lqcd._random import Random, as_random
 
 EVEN, ODD, BOTH = range(3)
 MAX_VOLUME = 2**48  # what the random numbers can tell apart
@@ -178,13 +180,18 @@ class Lattice:
     def _together(self) -> AbstractContextManager[None]:
         return nullcontext() if self._transport is None else together(self._transport.comm)
 
-    def _deferring_interrupts(self) -> AbstractContextManager[None]:
-        """For long collective work: Ctrl-C on any rank then stops them all at a global sum."""
-        return nullcontext() if self._transport is None else self._transport.deferring_interrupts()
+    def _require_same(self, **named_values: object) -> None:
+        """Raises ValueError on every rank if one of the values differs between ranks. Collective.
 
-    def _heed_interrupts(self) -> None:
-        """A global sum of nothing, for long work that has none of its own."""
-        self._sum(np.empty(0))
+        It compares numbers, strings, paths, arrays, Randoms, and lists and dicts of them.
+        """
+        if self._transport is not None:
+            require_same(self._transport, named_values)
+
+    def _random_key(self, rng: Random | int) -> tuple[int, int]:
+        """The `key` for one launch of a random kernel, from a stream that all ranks share. Collective."""
+        self._require_same(rng=rng)
+        return as_random(rng)._draw()
 
 
 def synchronize(lattice: Lattice) -> None:

@@ -7,7 +7,7 @@ from lqcd._devices import CPU
 from lqcd._fields.gauge import COMPRESSIBLE, GaugeField
 from lqcd._fields.matrix import Map, MatrixField, map_matrices
 from lqcd._lattice import EVEN, ODD, Lattice
-from lqcd._progress import Progress
+from lqcd._long_work import long_work
 from lqcd._random import Random, as_random
 
 # No link of one direction and parity is in the staples of another, so they are updated together.
@@ -64,16 +64,18 @@ def heatbath(
     move the links but keep the action. The result has the format of U, and does not depend on the ranks.
     Give one `Random` to all the calls of a chain: an integer seed starts the same numbers again.
     """
-    lattice, rng = require_su3(U, "the heatbath").lattice, as_random(rng)
-    if not 0 <= _checks.real("beta", beta) <= 1e100:
-        raise ValueError(f"beta must be between 0 and 1e100, not {beta}")
-    sweeps, overrelax = _checks.integer("sweeps", sweeps, 0), _checks.integer("overrelax", overrelax, 0)
-    links = working_copy(U)
-    with Progress(lattice, progress, "heatbath", sweeps, "sweep") as bar, lattice._deferring_interrupts():
+    lattice = _checks.instance("U", U, GaugeField).lattice
+    same = {"beta": beta, "rng": rng, "sweeps": sweeps, "overrelax": overrelax}
+    with long_work(lattice, "heatbath", progress, total=sweeps, unit="sweep", same=same) as work:
+        require_su3(U, "the heatbath")
+        rng = as_random(rng)
+        if not 0 <= _checks.real("beta", beta) <= 1e100:
+            raise ValueError(f"beta must be between 0 and 1e100, not {beta}")
+        sweeps, overrelax = _checks.integer("sweeps", sweeps, 0), _checks.integer("overrelax", overrelax, 0)
+        links = working_copy(U)
         for _ in range(sweeps):
             heatbath_sweep(lattice, links._storage, float(beta), rng)
             for _ in range(overrelax):
                 overrelaxation_sweep(lattice, links._storage)
-            lattice._heed_interrupts()
-            bar.advance()
-    return links._in_format_of(U)
+            work.advance()
+        return links._in_format_of(U)

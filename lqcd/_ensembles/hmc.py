@@ -18,7 +18,7 @@ from lqcd._ensembles.integrators import Diverged, Effort, Integrator
 from lqcd._ensembles.term import Term, description, iterations_of, restore, state_of
 from lqcd._fields.gauge import COMPRESSIBLE, GaugeField
 from lqcd._fields.matrix import Map, MatrixField
-from lqcd._progress import Progress
+from lqcd._long_work import long_work
 from lqcd._random import Random
 
 
@@ -154,16 +154,17 @@ class HMC:
             self._saved = count
 
     def _steps(self, n: int, thermalize: int, progress: bool) -> Iterator[Step]:
-        self._save_if_due(n)  # in case the last attempt was interrupted
-        with Progress(self._lattice, progress, "HMC", n - self._chain.count, "trajectory") as bar:
+        remaining = n - self._chain.count
+        with long_work(self._lattice, "HMC", progress, total=remaining, unit="trajectory") as work:
+            self._save_if_due(n)  # in case the last attempt was interrupted
             while self._chain.count < n:
-                with self._lattice._deferring_interrupts():
-                    self._advance(tested=self._chain.count >= thermalize)
-                    self._save_if_due(n)
+                self._advance(tested=self._chain.count >= thermalize)
+                self._save_if_due(n)
                 count, U = self._chain.count, self._chain.U
                 accepted, delta_h, plaquette, *_ = self._records[count - 1]
-                bar.advance(plaquette=f"{plaquette:.5f}", delta_h=f"{delta_h:+.2g}")
-                yield Step(count, U, accepted, delta_h, plaquette)
+                work.show(plaquette=f"{plaquette:.5f}", delta_h=f"{delta_h:+.2g}")
+                with work.paused():
+                    yield Step(count, U, accepted, delta_h, plaquette)
 
     def run(self, n: int, *, thermalize: int = 0, progress: bool = True) -> Iterator[Step]:
         """Yields a step after each trajectory, until the chain has `n` of them.

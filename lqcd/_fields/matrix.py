@@ -12,7 +12,7 @@ from lqcd._fields.orders import MATRIX_ORDERS, Layout
 from lqcd._fields.scalar import ScalarField
 from lqcd._fields.spinor import SpinorField
 from lqcd._lattice import Lattice
-from lqcd._random import Random, as_random
+from lqcd._random import Random
 
 
 class Map(enum.IntEnum):
@@ -62,7 +62,7 @@ class MatrixField(BatchedField):
     @classmethod
     def _gaussian(cls, lattice: Lattice, rng: Random | int, batch: tuple[int, ...]) -> Self:
         field = cls._empty(lattice, batch, "double")
-        lattice._launch("gaussian", math.prod(batch), out=field._storage, key=as_random(rng)._draw())
+        lattice._launch("gaussian", math.prod(batch), out=field._storage, key=lattice._random_key(rng))
         return field
 
     @classmethod

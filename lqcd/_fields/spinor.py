@@ -16,7 +16,7 @@ from lqcd._fields.orders import SPINOR_ORDERS, Layout
 from lqcd._fields.scalar import ScalarField
 from lqcd._gamma import gamma_matrix
 from lqcd._lattice import BOTH, EVEN, ODD, Lattice
-from lqcd._random import Random, as_random
+from lqcd._random import Random
 
 
 class SpinorField(BatchedField):
@@ -77,7 +77,7 @@ class SpinorField(BatchedField):
         """Noise distributed as exp(-|psi|^2), so that each complex component has mean |z|^2 = 1."""
         field = cls._empty(lattice, checked_batch(batch), precision, stored.parity_code(parity))
         own = field._storage
-        lattice._launch("gaussian", own.items, own.parity, out=own, key=as_random(rng)._draw())
+        lattice._launch("gaussian", own.items, own.parity, out=own, key=lattice._random_key(rng))
         return field
 
     @property

@@ -37,6 +37,7 @@ def _correlator(
     """The slice sums of exp(-i p.x) times the kernel's `terms` numbers at each site."""
     (first, second), backwards = quarks.values(), [-n for n in checked_momentum(momentum)]
     first._check_compatible(second)
+    first.lattice._require_same(momentum=momentum, **members)
     lattice, members = first.lattice, members | {name: S._storage for name, S in quarks.items()}
     density = ScalarField._empty(lattice, (terms,), "double")
     lattice._launch(kernel, terms, out=density._storage, **members)

@@ -12,8 +12,8 @@ from lqcd._errors import ConvergenceError
 from lqcd._fields import storage as stored
 from lqcd._fields.gauge import GaugeField
 from lqcd._fields.matrix import MatrixField
+from lqcd._long_work import LongWork, long_work
 from lqcd._measure.observables import energy_and_charge
-from lqcd._progress import Progress
 
 FIRST_STEP = 0.01
 LARGEST_STEP = 0.15  # the fastest mode decays as exp(-16 t), and the scheme is stable up to 2.51 / 16
@@ -103,7 +103,13 @@ def flow(
     second-order step and |.| the Frobenius norm. A fixed `step` is used as it is, except that the last one
     ends at `time`; beyond 0.15 it is unstable. Observables are measured after every step.
     """
-    lattice, links = _checks.instance("U", U, GaugeField).lattice, U._for_updates()
+    lattice, same = _checks.instance("U", U, GaugeField).lattice, {"time": time, "step": step, "tol": tol}
+    with long_work(lattice, "flow", progress, total=100, unit="%", same=same) as work:
+        return _integrate(U, time, step, tol, work)
+
+
+def _integrate(U: GaugeField, time: float, step: float | None, tol: float, work: LongWork) -> Flow:
+    links = U._for_updates()
     if _checks.real("time", time) < 0:
         raise ValueError(f"time must not be negative, as the flow only runs forwards; it is {time}")
     if _checks.positive("tol", tol) < stored.ROUNDING[links.precision] and step is None:
@@ -116,23 +122,22 @@ def flow(
         times, energy, charge, plaquette = np.array(rows).T.copy()
         return Flow(times, energy, charge, plaquette, links._in_format_of(U) if now else U)
 
-    with lattice._deferring_interrupts(), Progress(lattice, progress, "flow", 100, "%") as bar:
-        while now < time:
-            later = now + size if step is None else len(rows) * size
-            later = float(time) if later > time - 1e-6 * size else later
-            size_taken = later - now
-            flowed, distance = flow_step(links, size_taken)
-            if step is None:
-                growth = 0.9 * (tol / distance) ** (1 / 3) if distance else 2
-                size = min(size_taken * min(growth, 2), LARGEST_STEP)
-            if step is not None or distance <= tol:
-                links, now = flowed, later
-                rows.append(_measured(links, now))
-                bar.advance(round(100 * now / time) - round(100 * rows[-2][0] / time))
-            elif not size > SMALLEST_STEP:
-                raise ConvergenceError(
-                    f"at t = {now:g} the flow finds no step that meets tol = {tol:g}; "
-                    "raise tol, and check that the links are in SU(3)",
-                    result(),
-                )
+    while now < time:
+        later = now + size if step is None else len(rows) * size
+        later = float(time) if later > time - 1e-6 * size else later
+        size_taken = later - now
+        flowed, distance = flow_step(links, size_taken)
+        if step is None:
+            growth = 0.9 * (tol / distance) ** (1 / 3) if distance else 2
+            size = min(size_taken * min(growth, 2), LARGEST_STEP)
+        if step is not None or distance <= tol:
+            links, now = flowed, later
+            rows.append(_measured(links, now))
+            work.show(round(100 * now / time) - round(100 * rows[-2][0] / time))
+        elif not size > SMALLEST_STEP:
+            raise ConvergenceError(
+                f"at t = {now:g} the flow finds no step that meets tol = {tol:g}; "
+                "raise tol, and check that the links are in SU(3)",
+                result(),
+            )
     return result()

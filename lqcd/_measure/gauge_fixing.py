@@ -8,7 +8,7 @@ from lqcd import _checks
 from lqcd._errors import ConvergenceError
 from lqcd._fields.matrix import MatrixField
 from lqcd._lattice import BOTH, EVEN, ODD
-from lqcd._progress import Progress
+from lqcd._long_work import LongWork, long_work
 
 if TYPE_CHECKING:
     from lqcd._fields.gauge import GaugeField
@@ -35,6 +35,14 @@ def transformed(U: "GaugeField", g: MatrixField) -> "GaugeField":
 def fix_gauge(
     U: "GaugeField", gauge: str, tol: float, maxiter: int, omega: float | None, progress: bool
 ) -> "tuple[GaugeField, MatrixField]":
+    same = {"gauge": gauge, "tol": tol, "maxiter": maxiter, "omega": omega}
+    with long_work(U.lattice, "gauge fixing", progress, unit="sweep", same=same) as work:
+        return _relax(U, gauge, tol, maxiter, omega, work)
+
+
+def _relax(
+    U: "GaugeField", gauge: str, tol: float, maxiter: int, omega: float | None, work: LongWork
+) -> "tuple[GaugeField, MatrixField]":
     lattice, dimensions = U.lattice, DIMENSIONS[_checks.one_of("gauge", gauge, DIMENSIONS)]
     tol, maxiter = _checks.positive("tol", tol), _checks.integer("maxiter", maxiter, 0)
     omega = 2 / (1 + 1.5 / max(lattice.extents[:dimensions])) if omega is None else omega
@@ -56,13 +64,12 @@ def fix_gauge(
         even, odd = (lattice._launch("relax_gauge", 1, p, out=g._storage, **members) for p in (EVEN, ODD))
         return mean(even + odd)
 
-    with lattice._deferring_interrupts(), Progress(lattice, progress, "gauge fixing", unit="sweep") as bar:
-        for _ in range(maxiter if violation() >= tol else 0):
-            estimate = sweep()
-            bar.advance(violation=estimate)
-            if estimate < 4 * tol and violation() < tol:
-                break
-        reached = violation()
+    for _ in range(maxiter if violation() >= tol else 0):
+        estimate = sweep()
+        work.show(violation=estimate)
+        if estimate < 4 * tol and violation() < tol:
+            break
+    reached = violation()
     result = _apply(U, g)._in_format_of(U), g if U.precision == "double" else g.convert(precision=U.precision)
     if not reached < tol:
         raise ConvergenceError(

@@ -9,7 +9,7 @@ import numpy as np
 from lqcd import _checks
 from lqcd._errors import SingularError
 from lqcd._fields import storage as stored
-from lqcd._progress import Progress
+from lqcd._long_work import long_work
 
 if TYPE_CHECKING:
     from lqcd._fields.gauge import GaugeField
@@ -60,21 +60,22 @@ def _repeated(
     steps: int,
     spatial: bool,
     progress: bool,
+    **weight: float,
 ) -> "GaugeField":
     """Calls step(out, links) over and over. A `spatial` step leaves the time links of `out` unwritten."""
-    if not _checks.integer("steps", steps, 0):
-        return U
-    links = U._for_updates()
-    with Progress(U.lattice, progress, "smearing", steps, "step") as bar, U.lattice._deferring_interrupts():
+    same = {**weight, "steps": steps, "spatial": spatial}
+    with long_work(U.lattice, "smearing", progress, total=steps, unit="step", same=same) as work:
+        if not _checks.integer("steps", steps, 0):
+            return U
+        links = U._for_updates()
         for _ in range(steps):
             out = links._like()
             step(out, links)
             if spatial:
                 stored.copy(U.lattice, stored.part(out._storage, 3), stored.part(links._storage, 3))
             links = out
-            U.lattice._heed_interrupts()
-            bar.advance()
-    return links._in_format_of(U)
+            work.advance()
+        return links._in_format_of(U)
 
 
 def stout(U: "GaugeField", rho: float, steps: int, spatial: bool, progress: bool) -> "GaugeField":
@@ -85,13 +86,18 @@ def stout(U: "GaugeField", rho: float, steps: int, spatial: bool, progress: bool
             "stout", dimensions, out=out._storage, links=links._storage, rho=rho, dimensions=dimensions
         )
 
-    return _repeated(U, step, steps, spatial, progress)
+    return _repeated(U, step, steps, spatial, progress, rho=rho)
 
 
 def ape(U: "GaugeField", alpha: float, steps: int, spatial: bool, progress: bool) -> "GaugeField":
     recipes, alpha = _ape_recipes(3 if spatial else 4), _checks.real("alpha", alpha)
     return _repeated(
-        U, lambda out, links: _project(out, links, links, recipes, alpha), steps, spatial, progress
+        U,
+        lambda out, links: _project(out, links, links, recipes, alpha),
+        steps,
+        spatial,
+        progress,
+        alpha=alpha,
     )
 
 
@@ -99,8 +105,9 @@ def hyp(U: "GaugeField", alphas: Sequence[float]) -> "GaugeField":
     weights = [_checks.real("each of alphas", a) for a in alphas] if isinstance(alphas, Iterable) else []
     if len(weights) != 3:
         raise ValueError(f"alphas must be three numbers, such as (0.75, 0.6, 0.3), not {alphas!r}")
-    level = links = U._for_updates()
-    for recipes, alpha in zip(_hyp_recipes(), reversed(weights), strict=True):
-        stapled, level = level, links._like(batch=(len(recipes),))
-        _project(level, links, stapled, recipes, alpha)
-    return level._in_format_of(U)
+    with long_work(U.lattice, same={"alphas": weights}):
+        level = links = U._for_updates()
+        for recipes, alpha in zip(_hyp_recipes(), reversed(weights), strict=True):
+            stapled, level = level, links._like(batch=(len(recipes),))
+            _project(level, links, stapled, recipes, alpha)
+        return level._in_format_of(U)

@@ -7,6 +7,7 @@ from lqcd import _checks, _core
 from lqcd._fields.matrix import MatrixField
 from lqcd._fields.scalar import ScalarField
 from lqcd._lattice import BOTH
+from lqcd._long_work import long_work
 
 if TYPE_CHECKING:
     from lqcd._fields.gauge import GaugeField
@@ -40,14 +41,15 @@ def _line(links: MatrixField, mu: int, length: int) -> MatrixField:
 
 def wilson_loop(U: "GaugeField", r: int, t: int) -> float:
     lattice = U.lattice
-    r = _checks.integer("the loop's width r", r, 1, min(lattice.extents[:3]))
-    t = _checks.integer("the loop's duration t", t, 1, lattice.extents[3])
-    links = U._for_updates()._matrices()
-    upward, total = _line(links, 3, t), 0.0
-    for mu in range(3):
-        across = _line(links, mu, r)
-        total += (across @ upward.shift(mu, r))._products(upward @ across.shift(3, t))[0]
-    return float(total / (9 * lattice.volume))
+    with long_work(lattice, same={"r": r, "t": t}):
+        r = _checks.integer("the loop's width r", r, 1, min(lattice.extents[:3]))
+        t = _checks.integer("the loop's duration t", t, 1, lattice.extents[3])
+        links = U._for_updates()._matrices()
+        upward, total = _line(links, 3, t), 0.0
+        for mu in range(3):
+            across = _line(links, mu, r)
+            total += (across @ upward.shift(mu, r))._products(upward @ across.shift(3, t))[0]
+        return float(total / (9 * lattice.volume))
 
 
 def energy_and_charge(U: "GaugeField", **outputs: _core.Field) -> tuple[float, float]:

@@ -7,7 +7,7 @@ from lqcd._fields.batched import checked_batch
 from lqcd._fields.scalar import ScalarField, checked_momentum, checked_slice
 from lqcd._fields.spinor import SpinorField
 from lqcd._lattice import EVEN, Lattice
-from lqcd._random import Random, as_random
+from lqcd._random import Random
 
 
 def _blank(lattice: Lattice, doublet: bool, precision: str) -> tuple[SpinorField, list[_core.Field]]:
@@ -25,9 +25,11 @@ def point_source(
     For a `doublet` the batch is (2, 4, 3, 2), the source's flavour first.
     """
     extents = _checks.instance("lattice", lattice, Lattice).extents
+    site = _checks.four("site", site)
+    lattice._require_same(site=site, doublet=doublet, precision=precision)
     place = [
         _checks.integer(f"the site's {name}", c, 0, n - 1)
-        for name, c, n in zip("xyzt", _checks.four("site", site), extents, strict=True)
+        for name, c, n in zip("xyzt", site, extents, strict=True)
     ]
     source, diagonal = _blank(lattice, doublet, precision)
     local = [c - origin for c, origin in zip(place, lattice._origin, strict=True)]
@@ -49,6 +51,9 @@ def wall_source(
 
     It is not gauge covariant, so fix the links to Coulomb gauge first.
     """
+    _checks.instance("lattice", lattice, Lattice)._require_same(
+        t=t, momentum=momentum, doublet=doublet, precision=precision
+    )
     wave = ScalarField.plane_wave(lattice, checked_momentum(momentum), _checks.integer("the time slice t", t))
     source, diagonal = _blank(lattice, doublet, precision)
     for columns in diagonal:
@@ -65,7 +70,8 @@ def noise_source(
     precision: str = "double",
 ) -> SpinorField:
     """Z2 x Z2 noise: each component is (+-1 +- i) / sqrt(2), on time slice `t` or else on every site."""
+    _checks.instance("lattice", lattice, Lattice)._require_same(t=t, batch=batch, precision=precision)
     where, source = checked_slice(lattice, t), SpinorField._empty(lattice, checked_batch(batch), precision)
     own = source._storage
-    lattice._launch("z2_noise", own.items, out=own, key=as_random(rng)._draw(), t=where)
+    lattice._launch("z2_noise", own.items, out=own, key=lattice._random_key(rng), t=where)
     return source

@@ -16,13 +16,13 @@ from lqcd._dirac import Dirac
 from lqcd._fields import storage as stored
 from lqcd._fields.spinor import SpinorField
 from lqcd._lattice import Lattice, synchronize
+from lqcd._long_work import long_work
 from lqcd._multigrid import vectors as near_null
 from lqcd._multigrid.galerkin import VECTORS_AT_ONCE, CoarseOperator, FineOperator
 from lqcd._multigrid.grids import Block, Grid, checked_block, default_block
 from lqcd._multigrid.levels import Descent, LevelParts, Mass
 from lqcd._multigrid.transfer import Transfer
 from lqcd._operators import Operator
-from lqcd._progress import Progress
 from lqcd._random import Random, as_random
 from lqcd.solvers._even_odd import Preconditioning
 
@@ -113,8 +113,8 @@ class Multigrid(Preconditioning):
             0,
             np.zeros((len(self._plans) + 1, 2)),
         )  # each level's iterations and seconds
-        self._vectors = self._noise(self._plans[0].vectors, "even")
-        with self._lattice._deferring_interrupts():
+        with long_work(self._lattice):
+            self._vectors = self._noise(self._plans[0].vectors, "even")
             self._set_up(D, self._tuning.setup_iterations, progress)
 
     def _planned(self, levels: int | None, block: Any, vectors: Any, flavours: int) -> list[Plan]:
@@ -154,9 +154,9 @@ class Multigrid(Preconditioning):
         lattice, single = self._lattice, _one_flavour(D)
         with (
             self._timing("vectors"),
-            Progress(lattice, progress, "multigrid", self._plans[0].vectors, "vector") as bar,
+            long_work(lattice, "multigrid", progress, total=self._plans[0].vectors, unit="vector") as work,
         ):
-            vectors = near_null.relax(single, self._vectors, iterations, bar)
+            vectors = near_null.relax(single, self._vectors, iterations, work)
             defect = near_null.defect(single, vectors)
         columns: Any = near_null.on_all_sites(single, vectors)
         transfers, operators = list[Transfer](), list[CoarseOperator]()
@@ -189,7 +189,7 @@ class Multigrid(Preconditioning):
         A solve does this by itself when it is due.
         """
         self._check_operator(D)
-        with self._lock, self._lattice._deferring_interrupts():
+        with self._lock, long_work(self._lattice):
             self._set_up(D, self._tuning.refresh_iterations, progress)
 
     def _differs_only_in_mass(self, D: Dirac) -> bool:

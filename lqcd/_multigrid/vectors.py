@@ -7,10 +7,10 @@ import numpy as np
 from lqcd import _core
 from lqcd._fields.spinor import SpinorField
 from lqcd._lattice import BOTH, EVEN, ODD
+from lqcd._long_work import LongWork
 from lqcd._multigrid.galerkin import VECTORS_AT_ONCE, CoarseOperator
 from lqcd._multigrid.levels import LevelParts, Mass
 from lqcd._multigrid.storage import Coarse
-from lqcd._progress import Progress
 from lqcd._random import Random
 from lqcd.solvers._basis import Basis
 from lqcd.solvers._even_odd import INVERSE
@@ -30,7 +30,7 @@ def orthonormalised(vectors: SpinorField) -> SpinorField:
     return basis.combinations((rotation / np.sqrt(np.maximum(values, 1e-10 * values[-1]))).T)
 
 
-def relax(D: "Dirac", vectors: SpinorField, iterations: int, bar: Progress) -> SpinorField:
+def relax(D: "Dirac", vectors: SpinorField, iterations: int, work: LongWork) -> SpinorField:
     """Improves vectors on even sites by CG on S S†, which makes each as short as a polynomial in S† S can."""
     vectors = orthonormalised(vectors)
     zeros = SpinorField.zeros(D.lattice, VECTORS_AT_ONCE, precision=D.U.precision, parity="even")
@@ -45,7 +45,7 @@ def relax(D: "Dirac", vectors: SpinorField, iterations: int, bar: Progress) -> S
             D.schur(), x, zeros, Attempt("cg", run.sloppy), ones, LEAST_RESIDUAL * ones, True, any_matrix=True
         )
         some._set_sum(1, x.convert(precision="single"), TRACE, some)
-        bar.advance(VECTORS_AT_ONCE)
+        work.advance(VECTORS_AT_ONCE)
     return orthonormalised(vectors)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 import lqcd
 from lqcd import Doublet, GaugeAction, GaugeField, TwoFlavors
-from lqcd._progress import Progress
+from lqcd._long_work import long_work
 from lqcd._validation.check import Check, Setting
 
 BINS = 25
@@ -43,10 +43,12 @@ class Ensemble:
 
     def _sweeps(self, U: GaugeField, rng: lqcd.Random, progress: bool) -> Iterator[GaugeField]:
         total = self.thermalization + self.length
-        with Progress(U.lattice, progress, "heatbath", total, "sweep") as bar:
+        with long_work(U.lattice, "heatbath", progress, total=total, unit="sweep") as work:
             for _ in range(total):
-                yield (U := lqcd.heatbath(U, self.beta, rng, progress=False))
-                bar.advance()
+                U = lqcd.heatbath(U, self.beta, rng, progress=False)
+                work.show()
+                with work.paused():
+                    yield U
 
     def measure(self, lattice: lqcd.Lattice, seed: int = 1, progress: bool = True) -> dict[str, np.ndarray]:
         """Each known observable along a chain after its thermalization, and what HMC's history holds."""

@@ -9,8 +9,8 @@ from lqcd import _checks
 from lqcd._errors import ConvergenceError
 from lqcd._fields import storage as stored
 from lqcd._fields.spinor import SpinorField
+from lqcd._long_work import long_work
 from lqcd._operators import Operator
-from lqcd._progress import Progress
 from lqcd._random import Random, as_random
 from lqcd.solvers._basis import Basis
 from lqcd.solvers._run import Floats, column_norms
@@ -137,11 +137,11 @@ def eigsh(
     k = _checks.integer("k", k, 1, dimension // 4)
     rtol = DEFAULT_RTOL[op._precision or "double"] if rtol is None else _checks.positive("rtol", rtol)
     maxiter, keep = _checks.integer("maxiter", maxiter, 0), k + max(4, k // 4)
-    lanczos = Lanczos(op, sign, 2 * keep + 12, as_random(seed))
-    lanczos.require_hermitian()
-    lanczos.append(0, lanczos.random_column())
     kept, highest, norm, candidates = 0, math.nan, math.nan, None
-    with Progress(lattice, progress, "eigsh") as bar, lattice._deferring_interrupts():
+    with long_work(lattice, "eigsh", progress) as work:
+        lanczos = Lanczos(op, sign, 2 * keep + 12, as_random(seed))
+        lanczos.require_hermitian()
+        lanczos.append(0, lanczos.random_column())
         while True:
             ritz, outside = lanczos.cycle(kept, keep)
             if math.isnan(highest):  # the first polynomial is -x
@@ -156,7 +156,7 @@ def eigsh(
                 partial = Solution(None, lanczos.applications, worst, math.nan, np.empty(0))
                 message = f"the residual is {worst:.2e} after {partial.iterations} applications of op"
                 raise ConvergenceError(f"{message}, but rtol is {rtol:.2e}; raise maxiter", partial)
-            bar.advance(converged=f"{(residuals[:k] <= allowed).sum()}/{k}")
+            work.show(converged=f"{(residuals[:k] <= allowed).sum()}/{k}")
             better, kept = Polynomial.damping(values.min(), values.max(), highest), keep
             if converged:  # one starting vector finds a repeated eigenvalue only once, so try another
                 candidates, kept = values[:k] - allowed, k

@@ -68,7 +68,7 @@ def multishift_cg(
     norms, order = run.source_norms(), np.argsort(values).tolist()
     xs = [run.starting_point(None, norms) for _ in values]
     residuals, longest, batch = np.zeros(norms.size), run.history, (2,) if op.doublet else ()
-    with run.progress, b.lattice._deferring_interrupts():
+    with run.work:
         for column in np.flatnonzero(norms).tolist():
             run.history = []
             source, *parts = (

@@ -13,8 +13,8 @@ from lqcd._devices import CPU
 from lqcd._errors import ConvergenceError
 from lqcd._fields import storage as stored
 from lqcd._fields.spinor import SpinorField
+from lqcd._long_work import long_work
 from lqcd._operators import Operator
-from lqcd._progress import Progress
 from lqcd.solvers._solution import Solution
 
 Floats = NDArray[np.float64]
@@ -65,7 +65,7 @@ class Run:
         self.maxiter = min(_checks.integer("maxiter", maxiter, 0), 2**31 - 1)
         self.sloppy = self._chosen_precision(_checks.one_of("sloppy", sloppy, ("auto", None, *LADDER)))
         self.flavours = 1 + op._doublet
-        self.progress = Progress(b.lattice, progress, "solve")
+        self.work = long_work(b.lattice, "solve", progress)
         self.history: list[float] = []  # of the part in hand
 
     def _chosen_precision(self, sloppy: str | None) -> str:
@@ -91,7 +91,7 @@ class Run:
     def _observe(self, residuals: Floats) -> None:
         self.history += residuals.tolist()
         if residuals.size:
-            self.progress.advance(residuals.size, residual=f"{residuals[-1]:.1e}")
+            self.work.show(residuals.size, residual=f"{residuals[-1]:.1e}")
 
     def compiled(self, op: Operator, precision: str, batch: tuple[int, ...]) -> _core.Operator:
         """`op` as the core takes it: in C if possible, or else through a callback."""
@@ -220,7 +220,7 @@ class Run:
             math.ceil(norms.size / max(math.ceil(norms.size / MAX_COLUMNS), 1)),
             guess is not None,
         )
-        with self.progress, self.b.lattice._deferring_interrupts():
+        with self.work:
             while first < norms.size:
                 count, self.history = min(size, norms.size - first), []
                 batch = x.batch if count == norms.size else (count, 2)[: self.flavours]

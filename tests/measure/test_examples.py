@@ -57,7 +57,7 @@ def test_long_work_shows_a_bar_in_a_notebook(jupyter):
     nbclient, nbformat = jupyter
     source = """
 import lqcd
-lqcd._progress.PATIENCE = 0
+lqcd._long_work.PATIENCE = 0
 lqcd.flow(lqcd.GaugeField.random(lqcd.Lattice((4, 4, 4, 4)), 0), 0.05);
 """
     (cell,) = nbclient.execute(nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(source)])).cells
