@@ -1,6 +1,5 @@
 """The Dirac operator, for Wilson, clover, twisted-mass and doublet quarks."""
 
-import functools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -13,6 +12,7 @@ from lqcd._fields.clover import CloverField
 from lqcd._fields.gauge import GaugeField
 from lqcd._fields.matrix import MatrixField
 from lqcd._fields.spinor import SpinorField
+from lqcd._fork_safe import cached_property
 from lqcd._lattice import BOTH
 from lqcd._long_work import long_work
 from lqcd._operators import Operator
@@ -76,11 +76,11 @@ class Dirac(Operator):
         terms = [f"kappa={self._kappa:.8g}", *(f"{name}={value}" for name, value in given.items() if value)]
         return f"Dirac({', '.join([repr(self._U), *terms, *[f'epsilon={self._epsilon}'] * self._doublet])})"
 
-    @functools.cached_property
+    @cached_property
     def _clover(self) -> CloverField | None:
         return CloverField.from_gauge(self._U, self._kappa * self._csw) if self._csw else self._given_clover
 
-    @functools.cached_property
+    @cached_property
     def _inverted(self) -> tuple[CloverField | None, tuple[float, float]]:
         """What the kernel needs for A^-1, which is C^-1 or with a twist (C^2 + s)^-1; and log |det A|."""
         shift = self._twist**2 - self._flip**2 if self._twist or self._flip else None

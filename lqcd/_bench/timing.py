@@ -1,7 +1,6 @@
 """How a benchmark is set up, timed and checked."""
 
 import dataclasses
-import functools
 import math
 import statistics
 import time
@@ -12,6 +11,7 @@ import numpy as np
 
 import lqcd
 from lqcd._devices import CPU, choose_device
+from lqcd._fork_safe import cached_property
 
 SAMPLES = 5
 SAMPLE_SECONDS = 0.03
@@ -36,7 +36,7 @@ class Bench:
     extents: Sequence[int] | None = None
     filters: Sequence[str] = ()
 
-    @functools.cached_property
+    @cached_property
     def on_gpu(self) -> bool:
         return choose_device(self.device) != CPU
 

@@ -1,6 +1,5 @@
 """Gauge fields: how links are made and stored."""
 
-import functools
 import math
 import os
 from collections.abc import Iterator, Mapping, Sequence
@@ -15,6 +14,7 @@ from lqcd._fields.base import Field, Slabs
 from lqcd._fields.matrix import Map, MatrixField, map_matrices
 from lqcd._fields.orders import MATRIX_ORDERS, Layout
 from lqcd._fields.scalar import ScalarField
+from lqcd._fork_safe import cached_property
 from lqcd._lattice import BOTH, Lattice
 from lqcd._measure import gauge_fixing, link_smearing, observables
 from lqcd._random import Random
@@ -120,7 +120,7 @@ class GaugeField(Field):
     def _details(self) -> list[str]:
         return [f"{self.reconstruct} reals a link"] if self.reconstruct < 18 else []
 
-    @functools.cached_property
+    @cached_property
     def _cache(self) -> dict[Any, Any]:
         return {}
 

@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -15,6 +14,7 @@ from lqcd._devices import CPU
 from lqcd._dirac import Dirac
 from lqcd._fields import storage as stored
 from lqcd._fields.spinor import SpinorField
+from lqcd._fork_safe import ForkSafeLock
 from lqcd._lattice import Lattice, synchronize
 from lqcd._long_work import long_work
 from lqcd._multigrid import vectors as near_null
@@ -107,7 +107,7 @@ class Multigrid(Preconditioning):
     ) -> None:
         self._lattice: Lattice = _checks.instance("D", D, Dirac).lattice
         self._plans = self._planned(levels, block, vectors, 1 + D.doublet)
-        self._rng, self._lock = as_random(seed), threading.RLock()
+        self._rng, self._lock = as_random(seed), ForkSafeLock()
         self._seconds = dict.fromkeys(("vectors", "transfers", "coarse operators", "local inverses"), 0.0)
         self._solves, self._work = (
             0,
