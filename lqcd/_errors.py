@@ -1,5 +1,6 @@
 """The exceptions of lqcd. Wrong arguments raise ValueError or TypeError instead."""
 
+import pickle
 from typing import Any
 
 
@@ -13,6 +14,24 @@ class ConvergenceError(Error):
     def __init__(self, message: str, solution: Any = None) -> None:
         super().__init__(message)
         self.solution = solution
+
+    # A pool of workers hangs on an error that does not unpickle, so the error gets through whatever becomes
+    # of its solution. One on a split lattice, for example, cannot be pickled.
+    def __reduce__(self) -> tuple[Any, ...]:
+        state: dict[str, Any] = vars(self) | {"solution": None}
+        try:
+            state["pickled_solution"] = pickle.dumps(self.solution, protocol=5)
+        except Exception as error:
+            state["__notes__"] = [*state.get("__notes__", []), f"Its solution could not be pickled: {error}"]
+        return type(self), self.args, state
+
+    def __setstate__(self, state: dict[str, Any] | None) -> None:
+        vars(self).update(state or {})
+        if pickled := vars(self).pop("pickled_solution", None):
+            try:
+                self.solution = pickle.loads(pickled)
+            except Exception as error:
+                self.add_note(f"Its solution could not be unpickled: {error}")
 
 
 class SingularError(Error):

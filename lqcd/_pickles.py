@@ -11,6 +11,7 @@ import lqcd
 from lqcd._errors import DeviceError, FileFormatError
 from lqcd._fields.base import Field
 from lqcd._fields.gauge import GaugeField
+from lqcd._fields.orders import accepting_non_finite
 from lqcd._lattice import Lattice
 
 VERSION = 1
@@ -45,7 +46,8 @@ def load_field(version: int, state: dict[str, Any]) -> Field:
     _check_version(version)
     options = dict(state)
     kind = getattr(lqcd, options.pop("kind"))
-    return _load_links(**options) if kind is GaugeField else kind.from_array(**options)
+    with accepting_non_finite():  # what could be pickled must load, a diverged solution too
+        return _load_links(**options) if kind is GaugeField else kind.from_array(**options)
 
 
 def _load_links(

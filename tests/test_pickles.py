@@ -120,3 +120,48 @@ def test_version_1_still_opens():
     assert_array_equal(matrices, pattern(4, 2, 2, 2, 3, 3))
     assert_array_equal(scalars, pattern(3, 4, 2, 2, 2))
     assert (clover.to_array() == np.diag(np.arange(1, 7))).all()
+
+
+@pytest.mark.parametrize("precision", ["double", "single", "half"])
+@pytest.mark.parametrize("overflow", [lambda f: f * 1e300 * 1e300, lambda f: f * 1e300 * 1e300 * 0])
+def test_fields_that_hold_infinity_or_nan_come_back(U, precision, overflow):
+    psi, matrices = lqcd.SpinorField.gaussian(U.lattice, 0, 2), lqcd.MatrixField.momenta(U.lattice, 0)
+    fields = [overflow(field) for field in (psi, psi.even, matrices, matrices.trace())]
+    clover = lqcd.CloverField.from_gauge(U, 1e200).squared(0)
+    for field in (*fields, clover, lqcd.GaugeField._of(overflow(matrices))):
+        if precision == "half" and isinstance(field, lqcd.GaugeField):
+            continue  # their one scale has to be finite
+        field = field.convert(precision=precision)
+        back = pickle.loads(pickle.dumps(field))
+        assert repr(back) == repr(field) and not np.isfinite(back.to_array()).all()
+        if precision != "half":
+            np.testing.assert_array_equal(back.to_array(), field.to_array())
+    with pytest.raises(ValueError, match="NaN"):
+        lqcd.SpinorField.from_array(U.lattice, fields[0].to_array())
+
+
+@pytest.mark.parametrize("name", [name for name in lqcd.__all__ if name.endswith("Error")])
+def test_every_error_comes_back_with_its_notes(name):
+    error = getattr(lqcd, name)("the cause")
+    error.add_note("a note")
+    back = pickle.loads(pickle.dumps(error))
+    assert type(back) is type(error) and back.args == error.args and vars(back) == vars(error)
+
+
+def test_a_diverged_solve_comes_back_with_its_solution(lattice):
+    overflows = lqcd.Operator.from_function(lambda psi: psi * 1e300 * 1e300, lattice)
+    with pytest.raises(lqcd.ConvergenceError) as caught:
+        lqcd.solvers.cg(overflows, lqcd.SpinorField.gaussian(lattice, 1))
+    back = pickle.loads(pickle.dumps(caught.value))
+    np.testing.assert_array_equal(back.solution.x.to_array(), caught.value.solution.x.to_array())
+
+
+class DoesNotLoad:
+    def __reduce__(self):
+        return int, ("no number",)
+
+
+@pytest.mark.parametrize("solution, note", [(lambda: 0, "be pickled"), (DoesNotLoad(), "be unpickled")])
+def test_an_error_comes_back_even_if_its_solution_cannot(solution, note):
+    back = pickle.loads(pickle.dumps(lqcd.ConvergenceError("stalled", solution)))
+    assert str(back) == "stalled" and back.solution is None and note in back.__notes__[0]

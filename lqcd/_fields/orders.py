@@ -3,6 +3,9 @@
 import functools
 import itertools
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -98,6 +101,19 @@ def _axes(names: str, sites: tuple[int, ...], matrix: tuple[int, int], parity: i
     return Axes(tuple(name for name in names.split() if name != "parity" or parity == BOTH), sites, *matrix)
 
 
+_refuses_non_finite = ContextVar("refuses_non_finite", default=True)
+
+
+@contextmanager
+def accepting_non_finite() -> Iterator[None]:
+    """Inside, this thread may read arrays that hold NaN or infinity."""
+    token = _refuses_non_finite.set(False)
+    try:
+        yield
+    finally:
+        _refuses_non_finite.reset(token)
+
+
 class Layout(NamedTuple):
     """The axes of an array that holds time slices of a rank's block, from `first_slice` on."""
 
@@ -164,7 +180,10 @@ class Layout(NamedTuple):
         if not storage.items:
             return
         with on_device(array, self.lattice._device, real=self.real, writing=False) as usable:
-            if self._run("read_array", storage, usable, batch, self.parity) != 0:
+            if (
+                self._run("read_array", storage, usable, batch, self.parity) != 0
+                and _refuses_non_finite.get()
+            ):
                 raise ValueError(
                     "the array holds NaN or infinity, or a number too large for the field's precision"
                 )
