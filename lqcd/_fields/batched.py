@@ -13,6 +13,20 @@ from lqcd._fields.base import Field
 from lqcd._lattice import BOTH, EVEN, ODD
 
 
+def _phase_power(phase: complex, exponent: int) -> complex:
+    """Exact for 1, -1, i and -i, and of modulus 1 however large the exponent.
+
+    Python multiplies only up to an exponent of 100, and beyond that goes through a rounded angle.
+    """
+    if exponent <= 100 or not phase:
+        return phase ** min(exponent, 100)
+    power: complex = 1
+    for bit in f"{exponent:b}":
+        power *= power * phase if bit == "1" else power
+        power /= abs(power)
+    return power
+
+
 def checked_batch(batch: Any) -> tuple[int, ...]:
     return tuple(
         _checks.integer("a batch's length", n, 0) for n in (batch if np.iterable(batch) else [batch])
@@ -139,12 +153,13 @@ class BatchedField(Field):
 
     def _shifted(self, mu: int, steps: int, phase: complex = 1) -> Self:
         """The value at x + steps * mu, where going once around the lattice gives `phase`."""
+        self._lattice._require_same(mu=mu, steps=steps, boundary=phase)
         lattice, mu = self._lattice, _checks.integer("mu", mu, 0, 3)
         steps, extent = _checks.integer("steps", steps), lattice.extents[mu]
         step, (windings, remaining) = 1 if steps > 0 else -1, divmod(abs(steps), extent)
         phase = phase if step > 0 else complex(phase).conjugate()
         outer = lattice._origin[mu] == (extent - lattice._local[mu] if step > 0 else 0)
-        field = self * phase**windings if windings or not remaining else self
+        field = self * _phase_power(phase, windings) if windings or not remaining else self
         for _ in range(remaining):
             own = field._storage
             field = self._like(parity=own.parity if own.parity == BOTH else 1 - own.parity)

@@ -155,3 +155,12 @@ def test_bad_arguments_are_named(lattice):
     ]:
         with pytest.raises(error, match=message):
             call()
+
+
+@pytest.mark.parametrize("windings", [101, 10**15 + 1, -(10**15) - 3, 10**400 + 2], ids=range(4))
+def test_any_number_of_windings_keeps_the_boundary_phase_exact(lattice, windings):
+    psi, steps = SpinorField.gaussian(lattice, 0), windings * lattice.extents[3]
+    for phase in (-1, 1j):
+        assert_close(psi.shift(3, steps, (1, 1, 1, phase)), phase ** (windings % 4) * psi, 0)
+    assert psi.shift(3, steps, (1, 1, 1, 0)).norm2() == 0
+    assert psi.shift(3, steps, (1, 1, 1, np.exp(0.3j))).norm2() == pytest.approx(psi.norm2(), rel=1e-13)
