@@ -15,7 +15,8 @@ from lqcd._ensembles.stout import Stout
 from lqcd._ensembles.term import check_force
 from lqcd._errors import ChecksumError, ConvergenceError, DeviceError, Error, FileFormatError, SingularError
 from lqcd._fields.clover import CloverField
-from lqcd._fields.foreign import DeviceArray, DevicePointer
+from lqcd._fields.device_array import DeviceArray
+from lqcd._fields.foreign import DevicePointer
 from lqcd._fields.gauge import GaugeField
 from lqcd._fields.matrix import MatrixField
 from lqcd._fields.scalar import ScalarField

@@ -10,9 +10,11 @@ from numpy.typing import DTypeLike, NDArray
 from lqcd import _checks, _core
 from lqcd._devices import CPU, choose_device
 from lqcd._fields import storage as stored
-from lqcd._fields.foreign import GPU_DTYPES, DeviceArray, locate
+from lqcd._fields.device_array import GPU_DTYPES, DeviceArray
+from lqcd._fields.foreign import locate
 from lqcd._fields.orders import Layout
 from lqcd._lattice import BOTH, Lattice
+from lqcd._long_work import long_work
 
 Slabs = Iterable[tuple[int, np.ndarray]]
 
@@ -196,17 +198,21 @@ class Field:
 
     def gather(self) -> NDArray[Any]:
         """The whole lattice as a lexicographic NumPy array, on every rank."""
-        lattice, block = self._lattice, self.to_array()
+        lattice = self._lattice
         if len(lattice._places) == 1:
-            return block
+            return self.to_array()
         before = len(self._batch) if self._orders["lexicographic"].startswith("batch") else 0
-        with lattice._together():
-            whole = np.empty((*block.shape[:before], *lattice.shape, *block.shape[before + 4 :]), block.dtype)
-            received = np.empty_like(block)
-        for rank in range(lattice.comm.size):
-            theirs = block if rank == lattice.rank else received
-            lattice.comm.Bcast(theirs, root=rank)
-            whole[(slice(None),) * before + lattice._slices(rank)] = theirs
+        with long_work(lattice, same={"the batch": self._batch, "the precision": self.precision}):
+            with lattice._together():
+                block = self.to_array()
+                whole = np.empty(
+                    (*block.shape[:before], *lattice.shape, *block.shape[before + 4 :]), block.dtype
+                )
+                received = np.empty_like(block)
+            for rank in range(lattice.comm.size):
+                theirs = block if rank == lattice.rank else received
+                lattice.comm.Bcast(theirs, root=rank)
+                whole[(slice(None),) * before + lattice._slices(rank)] = theirs
         return whole
 
     def _moved(self, lattice: Lattice | None, precision: str) -> Self:

@@ -1,4 +1,4 @@
-"""Other libraries' arrays, on the host or on a GPU, and ours for them."""
+"""Other libraries' arrays, on the host or on a GPU, made usable for our kernels."""
 
 import ctypes
 import dataclasses
@@ -12,13 +12,17 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from lqcd import _checks, _core
-from lqcd._devices import CPU, device_name
+from lqcd._devices import CPU
+from lqcd._fields.device_array import (
+    ALL_STREAMS,
+    DLPACK_CUDA,
+    DLPACK_CUDA_MANAGED,
+    DLPACK_TYPES,
+    GPU_DTYPES,
+    DeviceArray,
+)
 
-DLPACK_CPU, DLPACK_CUDA, DLPACK_CUDA_MANAGED = 1, 2, 13
 DLPACK_READ_ONLY_OR_COPIED = 0b11
-DLPACK_TYPES = {"float32": (2, 32), "float64": (2, 64), "complex64": (5, 64), "complex128": (5, 128)}
-GPU_DTYPES = {(*kind, 1): np.dtype(name) for name, kind in DLPACK_TYPES.items()}  # in native byte order
-ALL_STREAMS = 0
 
 
 @functools.lru_cache(256)
@@ -55,60 +59,6 @@ class DevicePointer:
             "typestr": np.dtype(self.dtype).str,
             "stream": self.stream or None,
         }
-
-
-class DeviceArray:
-    """An array in GPU memory, from `to_array`, which CuPy, PyTorch and JAX adopt without a copy."""
-
-    def __init__(self, device: int, shape: tuple[int, ...], dtype: DTypeLike) -> None:
-        self.shape, self.dtype, self._device = shape, np.dtype(dtype), device
-        self.nbytes = math.prod(shape) * self.dtype.itemsize
-        self._buffer = _core.Buffer(device, self.nbytes)
-
-    @property
-    def __cuda_array_interface__(self) -> dict[str, Any]:
-        return {
-            "version": 3,
-            "data": (self._buffer.address, False),
-            "shape": self.shape,
-            "typestr": self.dtype.str,
-            "strides": None,
-            "stream": None,
-        }
-
-    def __dlpack_device__(self) -> tuple[int, int]:
-        return (DLPACK_CPU, 0) if self._device == CPU else (DLPACK_CUDA, self._device)
-
-    def __dlpack__(
-        self,
-        *,
-        stream: object = None,
-        max_version: tuple[int, int] | None = None,
-        dl_device: tuple[int, int] | None = None,
-        copy: bool | None = None,
-    ) -> object:
-        """The data are complete already, so any stream may use them."""
-        if copy or dl_device not in (None, self.__dlpack_device__()):
-            raise BufferError("a DeviceArray is only shared where it is; copy it after adopting it")
-        versioned = max_version is not None and max_version[0] >= 1
-        return _core.make_capsule(
-            self,
-            self._buffer.address,
-            self.shape,
-            DLPACK_TYPES[self.dtype.name],
-            self.__dlpack_device__(),
-            versioned,
-        )
-
-    def __del__(self, wait: Any = _core.wait_for_stream) -> None:
-        """Its users' streams must have finished before the pool hands the memory out again."""
-        try:  # noqa: SIM105
-            wait(self._device, ALL_STREAMS)
-        except Exception:  # in a forked child, or as CUDA shuts down
-            pass
-
-    def __repr__(self) -> str:
-        return f"<DeviceArray: {self.shape} {self.dtype} on {device_name(self._device)}>"
 
 
 @dataclasses.dataclass(slots=True)
