@@ -2,7 +2,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 C_FILES := $(shell find csrc cuda -name '*.[ch]' -o -name '*.cuh')
-GPU_EXTRA := $(if $(shell command -v nvidia-smi),[cuda])
+# CUDA 13 needs a driver of 580 or later, and a GPU of compute capability 7.5 or more.
+CUDA := $(shell nvidia-smi --query-gpu=driver_version,compute_cap --format=csv,noheader 2>/dev/null | \
+	awk -F, '/^[0-9]/ { gpus++; old += $$1 + 0 < 580 || $$2 + 0 < 7.5 } END { if (gpus) print (old ? "cuda12" : "cuda") }')
+GPU_EXTRA := $(if $(CUDA),[$(CUDA)])
 INSTALL := $(BIN)/pip install --quiet --no-build-isolation --editable
 PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -ra -n auto --maxprocesses 4 --dist worksteal
 
@@ -12,11 +15,15 @@ demo: .venv/built
 	$(BIN)/lqcd pion
 
 test: .venv/built .venv/with-test
-	$(PYTEST) $(ARGS)
+	LQCD_TEST_LAUNCHES=build/launches $(PYTEST) $(ARGS)
+	@$(if $(ARGS),,touch build/launches/complete)
 
-# Compiles every kernel for two generations of GPU, which needs none.
-kernels: .venv/built .venv/with-cuda
-	$(BIN)/python tools/compile_kernels.py 80 90
+# Compiles the kernels that the tests launched, for two generations of GPU. It needs no GPU.
+kernels: build/launches/complete .venv/with-$(or $(CUDA),cuda)
+	$(BIN)/python tools/compile_kernels.py build/launches 80 90 $(ARGS)
+
+build/launches/complete: .venv/built
+	$(MAKE) test ARGS=
 
 # Runs the tests that lean hardest on the extension under AddressSanitizer and UBSan. This build also shows
 # that Clang has no warnings, and that OpenMP is optional. Python itself leaks at exit, so test_memory.py
@@ -40,12 +47,13 @@ wheel: .venv/with-lint
 
 .venv/ready:
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet 'setuptools>=77' 'numpy>=2'
+	$(BIN)/pip install --quiet 'setuptools>=77' 'numpy>=2.2.5'
 	@touch $@
 
 .venv/built: pyproject.toml setup.py $(C_FILES) | .venv/ready
 	@echo "Compiling lqcd. The first time, this takes a few minutes."
 	$(INSTALL) '.$(GPU_EXTRA)'
+	@rm -rf build/launches
 	@touch $@
 
 .venv/with-%: pyproject.toml | .venv/built

@@ -15,21 +15,28 @@ static PyObject *source_of(const lqcd_lattice *lattice, const lqcd_kernel *kerne
     return PyUnicode_FromString(source);
 }
 
+enum { RECENT_VARIANTS = 1021 };
+
 typedef struct {
     lqcd_witness witness;
     const lqcd_lattice *lattice;
     PyObject *sources;
+    lqcd_bits recent[RECENT_VARIANTS]; /* so that a launch that repeats costs little */
 } recorder;
 
 static void record(lqcd_witness *witness, const lqcd_kernel *kernel, const void *args, lqcd_work work)
 {
     recorder *self = (recorder *)witness;
+    const lqcd_bits variant = lqcd_job_for(self->lattice, kernel, args, work).variant;
+    if (self->recent[variant % RECENT_VARIANTS] == variant) return;
+    self->recent[variant % RECENT_VARIANTS] = variant;
     const PyGILState_STATE gil = PyGILState_Ensure();
     if (self->sources) lqcd_append(&self->sources, source_of(self->lattice, kernel, args, work));
     PyGILState_Release(gil);
 }
 
-/* Calls a function, and lists the sources that its launches would need on the given lattice. */
+/* Calls a function, and lists the sources that its launches would need on the given lattice. Some may be
+ * listed twice. */
 static PyObject *sources_needed(PyObject *module, PyObject *args)
 {
     LatticeObject *lattice;
