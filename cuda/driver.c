@@ -12,7 +12,7 @@ static bool forked;
 
 static void note_fork(void) { forked = true; }
 
-static void load(void)
+static void resolve_symbols(void)
 {
     void *library = dlopen("libcuda.so.1", RTLD_NOW);
     if (!library) {
@@ -23,9 +23,27 @@ static void load(void)
     *(void **)&lqcd_cu.name = dlsym(library, #symbol);                                                       \
     missing = lqcd_cu.name ? missing : #symbol ", which came with CUDA 12,";
     CU_FUNCTIONS(CU_RESOLVE)
+}
+
+static void open_library(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, resolve_symbols);
+}
+
+static void start(void)
+{
+    open_library();
     if (missing) return;
     pthread_atfork(NULL, NULL, note_fork);
     init_result = lqcd_cu.init(0);
+}
+
+int lqcd_cu_version(void)
+{
+    int version = 0;
+    open_library();
+    return lqcd_cu.version && !lqcd_cu.version(&version) ? version : 0;
 }
 
 lqcd_status lqcd_cu_check_fork(void)
@@ -38,7 +56,7 @@ lqcd_status lqcd_cu_check_fork(void)
 lqcd_status lqcd_cu_load(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, load);
+    pthread_once(&once, start);
     if (missing) return LQCD_FAIL(LQCD_DEVICE_FAILED, "no usable NVIDIA driver: %s was not found", missing);
     LQCD_TRY(lqcd_cu_check_fork());
     return lqcd_cu_status(init_result, "start (in a forked process, use 'spawn' instead)");

@@ -26,9 +26,11 @@ typedef struct {
     unsigned attribute_count;
 } cu_launch_config;
 
-/* Our name, the driver's symbol, and the parameters. Device addresses are passed as pointers. */
+/* Our name, the driver's symbol, and the parameters. Device addresses are passed as pointers.
+ * Every symbol must be in the drivers of CUDA 12.0. */
 #define CU_FUNCTIONS(F)                                                                                      \
     F(init, cuInit, unsigned)                                                                                \
+    F(version, cuDriverGetVersion, int *)                                                                    \
     F(error_text, cuGetErrorString, cu_result, const char **)                                                \
     F(device_count, cuDeviceGetCount, int *)                                                                 \
     F(device, cuDeviceGet, int *, int)                                                                       \
@@ -66,6 +68,10 @@ extern cu_driver lqcd_cu;
 
 /* Fills lqcd_cu on first use. Fails without a driver, and in a forked child. */
 lqcd_status lqcd_cu_load(void);
+
+/* The newest CUDA that the driver runs, as 1000 major + 10 minor, or 0 without one. It does not start CUDA.
+ */
+int lqcd_cu_version(void);
 
 /* Fails in the child of a process that had loaded the driver. */
 lqcd_status lqcd_cu_check_fork(void);

@@ -170,6 +170,16 @@ static lqcd_status start(lqcd_gpu *gpu, int ordinal, const lqcd_services *servic
     return LQCD_OK;
 }
 
+static lqcd_gpu gpus[LQCD_MAX_GPUS];
+
+/* A forked child cannot use a GPU, but it takes the pool's lock to drop the fields that it inherited. */
+static void renew_locks(void)
+{
+    for (int i = 0; i < LQCD_MAX_GPUS; i++) pthread_mutex_init(&gpus[i].device.lock, NULL);
+}
+
+__attribute__((constructor)) static void watch_forks(void) { pthread_atfork(NULL, NULL, renew_locks); }
+
 lqcd_status lqcd_gpu_count(int *count)
 {
     LQCD_TRY(lqcd_cu_load());
@@ -179,7 +189,6 @@ lqcd_status lqcd_gpu_count(int *count)
 
 lqcd_status lqcd_gpu_open(int ordinal, const lqcd_services *services, lqcd_gpu **gpu)
 {
-    static lqcd_gpu gpus[LQCD_MAX_GPUS];
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     int count;
     LQCD_TRY(lqcd_gpu_count(&count));

@@ -55,7 +55,7 @@ static lqcd_status load(lqcd_gpu *gpu, lqcd_bits key, const char *source, const 
     LQCD_TRY(gpu->services->compile(source, gpu->architecture, &image));
     const cu_result result = lqcd_cu.load_module(&module, image);
     free(image);
-    LQCD_TRY(lqcd_cu_status(result, "load a kernel (is the driver older than NVRTC?)"));
+    LQCD_TRY(lqcd_cu_status(result, "load a kernel"));
     (void)snprintf(symbol, sizeof symbol, "kernel_%s", name);
     CU_TRY(function, function, module, symbol);
     lqcd_table_add(&gpu->functions, (lqcd_entry){.key = key, .pointer = *function});

@@ -53,3 +53,10 @@ def _after_fork_in_child() -> None:
 
 _locks: weakref.WeakSet[ForkSafeLock] = weakref.WeakSet()
 os.register_at_fork(after_in_child=_after_fork_in_child)
+
+# A fork waits for `with fork_waits:` blocks to end. They go around brief uses of locks that are not ours,
+# such as the one that Python holds on a module while it is imported late.
+fork_waits = threading.RLock()
+os.register_at_fork(
+    before=fork_waits.acquire, after_in_parent=fork_waits.release, after_in_child=fork_waits.release
+)

@@ -12,14 +12,11 @@ import uuid
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import platformdirs
 
 from lqcd import _core, _nvrtc
-
-if TYPE_CHECKING:
-    from lqcd._lattice import Lattice
+from lqcd._lattice import Lattice
 
 FORMAT_VERSION = 1
 UNKNOWN, DO_NOT_TUNE = -1, -2
@@ -72,7 +69,7 @@ def module_image(source: str, architecture: int) -> bytes:
     return image
 
 
-def compile_rehearsed(lattice: "Lattice", rehearse: Callable[[], object]) -> None:
+def compile_rehearsed(lattice: Lattice, rehearse: Callable[[], object]) -> None:
     """Compiles, on all cores, the kernels that the work of `rehearse` on the CPU would need on `lattice`."""
     architecture = _core.describe(lattice._device)["architecture"]
     sources = set(_core.sources_needed(lattice._core, rehearse))

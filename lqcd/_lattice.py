@@ -185,7 +185,7 @@ class Lattice:
 
         It compares numbers, strings, paths, arrays, Randoms, and lists and dicts of them.
         """
-        if self._transport is not None:
+        if self._transport is not None and len(self._places) > 1:
             require_same(self._transport, named_values)
 
     def _random_key(self, rng: Random | int) -> tuple[int, int]:

@@ -9,11 +9,20 @@ from typing import Any, Self
 
 import numpy as np
 
+from lqcd._fork_safe import fork_waits
 from lqcd._interrupts import HeldInterrupt, held_on
 from lqcd._lattice import Lattice
 
 PATIENCE = 1.0  # seconds before a bar appears
 NOTHING = np.empty(0)
+
+
+def _new_bar(**options: Any) -> Any:
+    with warnings.catch_warnings(action="ignore"):  # without ipywidgets, a notebook's bar is text
+        from tqdm.auto import tqdm
+
+    hidden = False if "ipykernel" in sys.modules else None  # None: unless it goes to a terminal
+    return tqdm(disable=hidden, leave=False, **options)
 
 
 class LongWork:
@@ -34,14 +43,12 @@ class LongWork:
         """Only moves the bar, for loops with global sums of their own. Not collective."""
         self._done += amount
         if self._bar is not None:
-            self._bar.set_postfix(shown, refresh=False)
-            self._bar.update(amount)
+            with fork_waits:  # tqdm has a lock
+                self._bar.set_postfix(shown, refresh=False)
+                self._bar.update(amount)
         elif self._bar_options is not None and time.monotonic() - self._start > PATIENCE:
-            with warnings.catch_warnings(action="ignore"):  # without ipywidgets, a notebook's bar is text
-                from tqdm.auto import tqdm
-
-            hidden = False if "ipykernel" in sys.modules else None  # None: unless it goes to a terminal
-            self._bar = tqdm(initial=self._done, disable=hidden, leave=False, **self._bar_options)
+            with fork_waits:
+                self._bar = _new_bar(initial=self._done, **self._bar_options)
 
     @contextmanager
     def paused(self) -> Iterator[None]:
@@ -62,7 +69,8 @@ class LongWork:
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         if self._bar is not None:
-            self._bar.close()
+            with fork_waits:
+                self._bar.close()
         self._release_interrupts(in_step=kind is None)
 
     def _heed_interrupts(self) -> None:

@@ -1,10 +1,12 @@
 """Python threads, OpenMP threads, forked children and Ctrl-C."""
 
 import _thread
+import re
 import signal
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -77,3 +79,57 @@ def test_ctrl_c_stops_a_solve_within_a_second(U):
         signal.signal(signal.SIGINT, usual)
     assert time.process_time() - pressed[0] < 1
     assert Dirac(U, kappa=0.1).solve(b).residual <= 1e-10 and (hopeless @ b).norm2() > 0
+
+
+FORKING_BESIDE_A_THREAD = """
+import os, signal, threading, lqcd
+from lqcd._fork_safe import cached_property
+
+class Slow:
+    def __init__(self, wait):
+        self.wait = wait
+
+    @cached_property
+    def value(self):
+        return self.wait()
+
+U = lqcd.GaugeField.random(lqcd.Lattice((4, 4, 4, 4), device="cpu"), 1, 0.3)
+b, inside, forked = lqcd.SpinorField.gaussian(U.lattice, 2), threading.Event(), threading.Event()
+mg = lqcd.Multigrid(lqcd.Dirac(U, kappa=0.1), vectors=8)
+
+def work(method="auto"):
+    with lqcd.profile():
+        lqcd.Dirac(U, kappa=0.1, csw=1).solve(b, rtol=0.1, method=method)
+
+def hold_locks():
+    with mg._lock:
+        Slow(lambda: (inside.set(), forked.wait())).value
+
+def keep_working():
+    while not forked.is_set():
+        work()
+
+for target in (hold_locks, keep_working):
+    threading.Thread(target=target).start()
+inside.wait()
+statuses = []
+while len(statuses) < 10 and not any(statuses):
+    if not (child := os.fork()):
+        signal.alarm(30), Slow(work).value, work(mg), os._exit(0)
+    statuses.append(os.waitpid(child, 0)[1])
+forked.set()
+print(*statuses)
+"""
+
+
+def test_a_child_forked_beside_working_threads_does_not_inherit_their_locks():
+    printed = run_python("-c", FORKING_BESIDE_A_THREAD, OMP_NUM_THREADS="2", OMP_WAIT_POLICY="passive")
+    assert printed.split() == ["0"] * 10
+
+
+def test_the_library_takes_no_lock_that_a_fork_could_orphan():
+    unsafe = re.compile(r"functools\.cached_property|import .*\bR?Lock\b|threading\.R?Lock")
+    users = [
+        path.name for path in Path(lqcd.__file__).parent.rglob("*.py") if unsafe.search(path.read_text())
+    ]
+    assert users == ["_fork_safe.py"]

@@ -1,6 +1,8 @@
 """The cache of compiled kernels, which needs only NVRTC, and tuning, which needs a GPU."""
 
+import runpy
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from support import needs_gpu, require, run_python
@@ -34,6 +36,10 @@ def test_a_kernel_is_compiled_once_for_each_source_and_architecture(compiled):
     images = [module_image(*job) for job in 2 * jobs]
     assert compiled == jobs and images[:3] == images[3:] and len(set(images)) == 3
     assert all(image.startswith(b"\x7fELF") for image in images)
+
+
+def test_the_compiler_lists_its_architectures(compiled):
+    assert {80, 90} < set(_nvrtc.architectures())
 
 
 def test_a_damaged_or_foreign_entry_is_rebuilt(compiled, tmp_path):
@@ -102,3 +108,17 @@ def test_tuning_never_changes_a_bit(tmp_path):
     for entry in entries(tmp_path / "tuning"):
         entry.write_bytes(b"damaged")
     assert untuned == cold == warm == run("1")
+
+
+def test_a_variant_that_a_test_launches_is_recorded_and_compiles(compiled, tmp_path):
+    root, launches = Path(__file__).parent, tmp_path / "launches"
+    test = f"{root / 'test_pickles.py'}::test_a_diverged_solve_comes_back_with_its_solution"
+    run_python("-m", "pytest", "-p", "no:cacheprovider", test, LQCD_TEST_LAUNCHES=str(launches))
+    tool = runpy.run_path(str(root.parent / "tools" / "compile_kernels.py"))
+    (source,) = (
+        text for path in launches.iterdir() if tool["name_of"](text := path.read_text()) == "gaussian"
+    )
+    assert "args.out.reals = 24" in source
+    assert module_image(tool["on_a_small_whole_lattice"](source), 90).startswith(b"\x7fELF")
+    variants = {f"args.a = {a}; args.b = {b};" for a in range(3) for b in range(3)}
+    assert tool["covering"](variants) == [f"args.a = {n}; args.b = {n};" for n in range(3)]

@@ -7,6 +7,15 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static lqcd_profile_row totals[LQCD_MAX_PROFILE_ROWS];
 static int row_count, listeners;
 
+static void before_fork(void) { pthread_mutex_lock(&lock); }
+static void after_fork(void) { pthread_mutex_unlock(&lock); }
+
+/* Otherwise a child could inherit the lock from a thread that it does not have. */
+__attribute__((constructor)) static void watch_forks(void)
+{
+    pthread_atfork(before_fork, after_fork, after_fork);
+}
+
 void lqcd_profile_listen(int change) { __atomic_add_fetch(&listeners, change, __ATOMIC_RELAXED); }
 bool lqcd_profiling(void) { return __atomic_load_n(&listeners, __ATOMIC_RELAXED) > 0; }
 

@@ -1,6 +1,7 @@
 #define _DEFAULT_SOURCE // NOLINT(bugprone-reserved-identifier): asks for madvise
 #include "cpu/cpu.h"
 
+#include <limits.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,14 +18,18 @@ enum {
     FLOPS_WORTH_THREADS = 300000, /* below this, waking threads costs more than they save */
 };
 
-static bool forked;
+static int thread_limit = INT_MAX;
+
+void lqcd_cpu_limit_threads(int most) { thread_limit = most; }
 
 int lqcd_cpu_threads(void)
 {
 #ifdef _OPENMP
-    if (!forked) return omp_get_max_threads();
-#endif
+    const int offered = omp_get_max_threads();
+    return offered < thread_limit ? offered : thread_limit;
+#else
     return 1;
+#endif
 }
 
 static lqcd_status allocate(lqcd_device *device, lqcd_space space, size_t bytes, void **memory)
@@ -118,7 +123,7 @@ static lqcd_status run(lqcd_device *device, const lqcd_job *job)
         run_chunks(job, 0, chunks);
     } else {
 #ifdef _OPENMP
-#pragma omp parallel
+#pragma omp parallel num_threads(lqcd_cpu_threads())
         run_chunks(job, chunks * omp_get_thread_num() / omp_get_num_threads(),
                    chunks * (omp_get_thread_num() + 1) / omp_get_num_threads());
 #endif
@@ -189,13 +194,18 @@ static void after_fork(void) { pthread_mutex_unlock(&cpu.lock); }
 /* OpenMP's threads do not survive a fork. */
 static void after_fork_in_child(void)
 {
-    forked = true;
+    thread_limit = 1;
     after_fork();
+}
+
+/* From the start, since another library may set OpenMP's threads going before lqcd does. */
+__attribute__((constructor)) static void watch_forks(void)
+{
+    pthread_atfork(before_fork, after_fork, after_fork_in_child);
 }
 
 static void detect(void)
 {
-    pthread_atfork(before_fork, after_fork, after_fork_in_child);
 #ifdef __x86_64__
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) cpu.max_lanes = 8;
     if (__builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw") &&

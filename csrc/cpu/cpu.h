@@ -7,3 +7,6 @@ lqcd_device *lqcd_cpu(void);
 
 /* The threads that a large kernel runs on: 1 in a forked child, or without OpenMP. */
 int lqcd_cpu_threads(void);
+
+/* Keeps lqcd's kernels to that many threads, without changing OpenMP for other libraries. */
+void lqcd_cpu_limit_threads(int most);

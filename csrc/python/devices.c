@@ -1,54 +1,8 @@
-/* Devices, their memory pools, and the services that Python does for them. */
+/* Devices and their memory. */
 #include "python/module.h"
 
 #include "cpu/cpu.h"
 #include "cuda/gpu.h"
-
-static PyObject *call_service(const char *name, const char *format, ...)
-{
-    va_list values;
-    va_start(values, format);
-    PyObject *arguments = Py_VaBuildValue(format, values);
-    va_end(values);
-    PyObject *module = arguments ? PyImport_ImportModule("lqcd._kernel_cache") : NULL;
-    PyObject *function = module ? PyObject_GetAttrString(module, name) : NULL;
-    PyObject *result = function ? PyObject_CallObject(function, arguments) : NULL;
-    Py_XDECREF(function);
-    Py_XDECREF(module);
-    Py_XDECREF(arguments);
-    return result;
-}
-
-static lqcd_status compile(const char *source, int architecture, void **image)
-{
-    const PyGILState_STATE gil = PyGILState_Ensure();
-    PyObject *result = call_service("module_image", "(si)", source, architecture);
-    char *bytes;
-    Py_ssize_t size;
-    if (result && PyBytes_AsStringAndSize(result, &bytes, &size) < 0) Py_CLEAR(result);
-    if (result && (*image = malloc(size + 1))) {
-        memcpy(*image, bytes, size + 1);
-    } else if (result) {
-        Py_SETREF(result, PyErr_NoMemory());
-    }
-    return lqcd_end_callback(result, gil);
-}
-
-static lqcd_status recall(int ordinal, lqcd_bits key, int *choice)
-{
-    const PyGILState_STATE gil = PyGILState_Ensure();
-    PyObject *result = call_service("recall_shape", "(iK)", ordinal, key);
-    if (result && !PyArg_Parse(result, "i", choice)) Py_CLEAR(result);
-    return lqcd_end_callback(result, gil);
-}
-
-static lqcd_status remember(int ordinal, lqcd_bits key, int choice)
-{
-    const PyGILState_STATE gil = PyGILState_Ensure();
-    return lqcd_end_callback(call_service("remember_shape", "(iKi)", ordinal, key, choice), gil);
-}
-
-const lqcd_services lqcd_python_services = {compile, recall, remember};
 
 lqcd_status lqcd_device_for(int ordinal, lqcd_device **device)
 {
@@ -69,6 +23,19 @@ static PyObject *gpu_count(PyObject *module, PyObject *unused)
     int count;
     const lqcd_status status = WITHOUT_GIL(lqcd_gpu_count(&count));
     return status == LQCD_OK ? PyLong_FromLong(count) : lqcd_raise(status);
+}
+
+static PyObject *driver_version(PyObject *module, PyObject *unused)
+{
+    return PyLong_FromLong(lqcd_cu_version());
+}
+
+static PyObject *limit_threads(PyObject *module, PyObject *count)
+{
+    int most;
+    if (!PyArg_Parse(count, "i", &most)) return NULL;
+    lqcd_cpu_limit_threads(most);
+    Py_RETURN_NONE;
 }
 
 static PyObject *describe(PyObject *module, PyObject *ordinal)
@@ -149,6 +116,8 @@ static PyObject *poison_memory(PyObject *module, PyObject *flag)
 
 PyMethodDef lqcd_device_functions[] = {
     METHOD("gpu_count", gpu_count, METH_NOARGS),
+    METHOD("driver_version", driver_version, METH_NOARGS),
+    METHOD("limit_threads", limit_threads, METH_O),
     METHOD("describe", describe, METH_O),
     METHOD("synchronize", synchronize, METH_O),
     METHOD("wait_for_stream", wait_for_stream, METH_VARARGS),

@@ -27,6 +27,7 @@ def run(arguments: argparse.Namespace) -> None:
         "lqcd": lambda: f"{lqcd.__version__} on Python {platform.python_version()}",
         "CPU": lambda: describe(CPU),
         "GPUs": lambda: "; ".join(describe(number) for number in range(_core.gpu_count())),
+        "driver": lambda: "CUDA {}.{}".format(*_nvrtc.driver_version()) if _core.driver_version() else "none",
         "NVRTC": lambda: ".".join(map(str, _nvrtc.version())),
         "mpi4py": lambda: importlib.metadata.version("mpi4py"),
         "cache": lambda: str(_kernel_cache.folder()),

@@ -8,6 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from lqcd._fork_safe import fork_waits
+
 Floats = NDArray[np.float64]
 SMALLEST_ERROR = 1e-14  # what rounding allows
 ROWS = 15  # to each side; the next is below rounding for ranges wider than a factor of 1.2
@@ -43,7 +45,8 @@ def _cs_and_dn(fractions: Floats, ratio: float) -> tuple[Floats, Floats]:
 
     They are summed over their rows of poles, since m itself would lose the digits of a small ratio.
     """
-    from scipy.special import ellipk, ellipkm1
+    with fork_waits:
+        from scipy.special import ellipk, ellipkm1
 
     scale = math.pi / (2 * ellipk(ratio))
     angles = scale * ellipkm1(ratio) * (fractions[:, None] + 2 * np.arange(-ROWS, ROWS + 1))

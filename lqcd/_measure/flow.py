@@ -12,6 +12,7 @@ from lqcd._errors import ConvergenceError
 from lqcd._fields import storage as stored
 from lqcd._fields.gauge import GaugeField
 from lqcd._fields.matrix import MatrixField
+from lqcd._fork_safe import fork_waits
 from lqcd._long_work import LongWork, long_work
 from lqcd._measure.observables import energy_and_charge
 
@@ -46,7 +47,8 @@ class Flow:
 
     def _t0_curve(self) -> Any:
         """t² E as a piecewise polynomial in t."""
-        from scipy.interpolate import CubicSpline
+        with fork_waits:
+            from scipy.interpolate import CubicSpline
 
         if len(self.times) < 2:
             raise ValueError("this flow has taken no step; call flow() with a larger time")
@@ -54,7 +56,8 @@ class Flow:
 
     def _w0_curve(self) -> Any:
         """t d(t² E)/dt. On each interval, t is its start plus the polynomial's own variable."""
-        from scipy.interpolate import PPoly
+        with fork_waits:
+            from scipy.interpolate import PPoly
 
         slope = self._t0_curve().derivative()
         product = np.pad(slope.c, ((0, 1), (0, 0))) + np.pad(slope.c * slope.x[:-1], ((1, 0), (0, 0)))

@@ -42,6 +42,10 @@ def test_communicators_and_failures():
     pytest_on(3, HERE / "three_ranks.py", LQCD_DEVICE="cpu")
 
 
+def test_interrupts_and_ranks_that_disagree():
+    pytest_on(2, HERE / "long_work.py", LQCD_DEVICE="cpu", timeout=90)
+
+
 def test_part_of_the_suite_on_two_ranks():
     files = "fields/test_spinor.py", "fields/test_clover.py", "solvers/test_any_operator.py"
     selection = "split and not (different_extents or abelian or doublet)"
