@@ -129,8 +129,6 @@ def test_fields_that_hold_infinity_or_nan_come_back(U, precision, overflow):
     fields = [overflow(field) for field in (psi, psi.even, matrices, matrices.trace())]
     clover = lqcd.CloverField.from_gauge(U, 1e200).squared(0)
     for field in (*fields, clover, lqcd.GaugeField._of(overflow(matrices))):
-        if precision == "half" and isinstance(field, lqcd.GaugeField):
-            continue  # their one scale has to be finite
         field = field.convert(precision=precision)
         back = pickle.loads(pickle.dumps(field))
         assert repr(back) == repr(field) and not np.isfinite(back.to_array()).all()
