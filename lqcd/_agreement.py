@@ -1,14 +1,18 @@
 """Refuses arguments that differ between ranks, which would otherwise hang or mix two computations."""
 
+import functools
 import hashlib
 import os
 import textwrap
 from collections.abc import Mapping
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lqcd._comm import Transport
 from lqcd._random import Random
+
+IMMUTABLE = frozenset({bool, int, float, complex, str, type(None)})
 
 
 def _spelled(value: object) -> str:
@@ -17,7 +21,7 @@ def _spelled(value: object) -> str:
         value = value.tolist()
     if isinstance(value, complex) and not value.imag:
         value = value.real
-    if isinstance(value, int) or (isinstance(value, float) and value.is_integer() and abs(value) < 2**64):
+    if isinstance(value, int) or (isinstance(value, float) and value.is_integer()):
         return str(int(value))
     if value is None or isinstance(value, float | complex | str | bytes | Random):
         return repr(value)
@@ -30,15 +34,23 @@ def _spelled(value: object) -> str:
     return f"a {type(value).__name__}"
 
 
+def _digest(*named_values: tuple[str, object]) -> NDArray[np.float64]:
+    """48 bits, which fit a double."""
+    text = repr([(name, _spelled(value)) for name, value in named_values])
+    return np.array([int.from_bytes(hashlib.blake2b(text.encode(), digest_size=6).digest())], np.float64)
+
+
+_recent_digest = functools.lru_cache(256)(_digest)  # for quick calls that repeat, such as a shift
+
+
 def require_same(transport: Transport, named_values: Mapping[str, object]) -> None:
     """Collective. Ranks that agree exchange one number."""
-    own = {name: _spelled(value) for name, value in named_values.items()}
-    digest = hashlib.blake2b(repr(own).encode(), digest_size=6).digest()  # 48 bits fit a double
-    digests = transport.collect(np.array([int.from_bytes(digest)], np.float64))[:, 0].tolist()
+    digest = _recent_digest if IMMUTABLE.issuperset(map(type, named_values.values())) else _digest
+    digests = transport.collect(digest(*named_values.items()))[:, 0].tolist()
     if len(set(digests)) == 1:
         return
     rank = next(rank for rank, theirs in enumerate(digests) if theirs != digests[0])
-    everyones = transport.comm.allgather(own)
+    everyones = transport.comm.allgather({name: _spelled(value) for name, value in named_values.items()})
     first, other = everyones[0], everyones[rank]
     if list(first) != list(other):
         raise ValueError(

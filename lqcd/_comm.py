@@ -93,8 +93,8 @@ class Transport:
         own = np.empty(values.size + 1)
         own[:-1], own[-1] = values.ravel(), error is not None
         collected = np.empty((self.comm.size, own.size))
-        self.comm.Allgather(own, collected)
-        if collected[:, -1].any():
+        self.comm.Allgather([own, self._mpi.DOUBLE], [collected, self._mpi.DOUBLE])
+        if any(collected[:, -1].tolist()):  # quicker than NumPy's any
             _raise_first(self.comm, error)
         return collected[:, :-1].reshape(self.comm.size, *values.shape)
 

@@ -153,8 +153,9 @@ class BatchedField(Field):
 
     def _shifted(self, mu: int, steps: int, phase: complex = 1) -> Self:
         """The value at x + steps * mu, where going once around the lattice gives `phase`."""
-        self._lattice._require_same(mu=mu, steps=steps, boundary=phase)
         lattice, mu = self._lattice, _checks.integer("mu", mu, 0, 3)
+        if lattice._grid[mu] > 1:  # along other directions the ranks need not wait for each other
+            lattice._require_same(mu=mu, steps=steps, boundary=phase)
         steps, extent = _checks.integer("steps", steps), lattice.extents[mu]
         step, (windings, remaining) = 1 if steps > 0 else -1, divmod(abs(steps), extent)
         phase = phase if step > 0 else complex(phase).conjugate()

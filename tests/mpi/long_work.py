@@ -130,7 +130,7 @@ DISAGREEMENTS = [
     ("tol", lambda U: U.fix_gauge("landau", tol=0.1 + RANK)),
     ("t", lambda U: U.wilson_loop(1, 1 + RANK)),
     ("steps", lambda U: PSI.shift(3, RANK)),
-    ("mu", lambda U: U[0].shift(2 + RANK)),
+    ("boundary", lambda U: PSI.shift(3, 1, (1, 1, 1, 1j**RANK))),
     ("site", lambda U: lqcd.point_source(LATTICE, (0, 0, 0, 2 * RANK))),
     ("t", lambda U: lqcd.wall_source(LATTICE, RANK)),
 ]
