@@ -1,6 +1,5 @@
 """The pool, reference counts, and fields that are very large or too large."""
 
-import contextlib
 import ctypes
 import gc
 import sys
@@ -52,6 +51,15 @@ def test_dropped_fields_are_reused_until_they_are_released(lattice, without_coll
     assert usage(lattice) == (before, 0)
 
 
+def raises(error, function):
+    """Unlike pytest.raises, this keeps no traceback, which would hold on to fields."""
+    try:
+        function()
+    except error:
+        return True
+    return False
+
+
 def exercise(lattice, array, function):
     """Passes through each type of the extension, and through its ways out on errors."""
     U = GaugeField.from_array(lattice, array, reconstruct=12)
@@ -60,14 +68,13 @@ def exercise(lattice, array, function):
     D.solve(b, rtol=1e-2, sloppy="half").x.shift(0).gamma("g5").to_array("qdp")
     lqcd.solvers.gcr(S, b.even, function, rtol=1e-2)
     lqcd.solvers.multishift_cg(S.H @ S, b.even, [0.1, 1.0], rtol=1e-2)
-    for fail in (
-        lambda: D.solve(b, maxiter=1),
-        lambda: GaugeField.from_array(lattice, array * np.nan),
-        lambda: lqcd.solvers.gcr(S, b.even, lambda r: r.shift(9)),
-        lambda: lattice._launch("fill", 4, numbers=array),
+    for error, fail in (
+        (lqcd.ConvergenceError, lambda: D.solve(b, maxiter=1)),
+        (ValueError, lambda: GaugeField.from_array(lattice, array * np.nan)),
+        (ValueError, lambda: lqcd.solvers.gcr(S, b.even, lambda r: r.shift(9))),
+        (TypeError, lambda: lattice._launch("fill", 4, numbers=array, out=array)),
     ):
-        with contextlib.suppress(ValueError, lqcd.ConvergenceError):
-            fail()
+        assert raises(error, fail)
 
 
 @pytest.mark.parametrize("force_halo", ["", "t"])
