@@ -5,6 +5,7 @@ from importlib import import_module as _import_module
 from lqcd import solvers
 from lqcd._devices import release_memory
 from lqcd._dirac import Dirac
+from lqcd._ensembles.force_check import check_force
 from lqcd._ensembles.gauge_action import GaugeAction
 from lqcd._ensembles.heatbath import heatbath
 from lqcd._ensembles.hmc import HMC
@@ -12,7 +13,6 @@ from lqcd._ensembles.integrators import OMF2, OMF4, ForceGradient, Integrator, L
 from lqcd._ensembles.quarks import TwoFlavors
 from lqcd._ensembles.rational import Doublet, OneFlavor
 from lqcd._ensembles.stout import Stout
-from lqcd._ensembles.term import check_force
 from lqcd._errors import ChecksumError, ConvergenceError, DeviceError, Error, FileFormatError, SingularError
 from lqcd._fields.clover import CloverField
 from lqcd._fields.device_array import DeviceArray

@@ -9,8 +9,10 @@ from typing import Any
 import numpy as np
 
 from lqcd import _checks
+from lqcd._ensembles.auxiliary_checks import gauge_dependence, refresh_fault
+from lqcd._ensembles.force_check import check_force
 from lqcd._ensembles.integrators import Integrator, Leapfrog
-from lqcd._ensembles.term import Term, check_force, require_term
+from lqcd._ensembles.term import Term, in_double, require_term
 from lqcd._fields.base import Field
 from lqcd._fields.gauge import GaugeField
 from lqcd._fields.matrix import MatrixField
@@ -25,6 +27,7 @@ __all__ = [
     "assert_gauge_covariant",
     "assert_gauge_invariant",
     "assert_linear",
+    "assert_refresh",
     "assert_reversible",
 ]
 
@@ -117,16 +120,27 @@ def assert_force(term: Term, U: GaugeField, rng: Random | int = 0, rtol: float =
 
 
 def assert_gauge_invariant(term: Term, U: GaugeField, rng: Random | int = 0, rtol: float = 1e-9) -> None:
-    """The action is the same on U and on a random gauge transform of it.
+    """The action is the same on U and on a random gauge transform of it, and so on links nearby.
 
-    The term is refreshed on each with the same random numbers, as its own fields must follow the links.
+    The term's pseudofermions are transformed with the links. If it keeps its auxiliary fields in another
+    form than as SpinorFields or their arrays, means over refreshes are compared, which finds gross faults.
     """
     __tracebackhide__ = True
-    rng, actions = as_random(rng), []
-    for links in (_gauge_transformation(U, rng)[0], U):
-        require_term(term).refresh(links, Random.from_state(rng.state))
-        actions.append(term.action(links))
-    _require("the action is not gauge invariant", _distance(*actions), rtol)
+    difference = gauge_dependence(require_term(term), in_double(U), as_random(rng))
+    _require("the action is not gauge invariant", difference, rtol)
+
+
+def assert_refresh(term: Term, U: GaugeField, rng: Random | int = 0, samples: int = 64) -> None:
+    """`refresh` draws the term's auxiliary fields with the weight exp(-action).
+
+    The test is statistical, and allows six standard errors. For pseudofermions that the term keeps as
+    SpinorFields or their arrays, that is 2% of their variance on 4^4 sites. For other fields it is about 40%,
+    from eight times as many draws. Both fall as 1 / sqrt(samples).
+    """
+    __tracebackhide__ = True
+    samples = _checks.integer("samples", samples, 32)
+    if fault := refresh_fault(require_term(term), in_double(U), as_random(rng), samples):
+        raise AssertionError(f"refresh does not draw with the weight exp(-action): {fault}")
 
 
 def _irreversibility(integrator: Integrator, U: GaugeField, rng: Random, length: float = 0.5) -> float:

@@ -1,6 +1,7 @@
 """What a chain remembers of its trajectories."""
 
 import dataclasses
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -19,9 +20,10 @@ class Record(NamedTuple):
     force_norm: list[float]
     iterations: list[int]
     term_seconds: list[float]
+    tested: bool | None = None  # whether it had an accept test, which checkpoints of version 1 do not say
 
     def reordered(self, order: Sequence[int]) -> "Record":
-        return Record(*(value if np.isscalar(value) else [value[i] for i in order] for value in self))  # type: ignore[arg-type, index]
+        return Record(*([value[i] for i in order] if isinstance(value, list) else value for value in self))  # type: ignore[arg-type]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -43,13 +45,32 @@ class History(Mapping[str, np.ndarray]):
     `terms`.
     """
 
+    _untested: Sequence[int] = ()  # the places of trajectories without an accept test
+
     def __init__(self, records: Sequence[Record], terms: Sequence[str]) -> None:
         self.terms = tuple(terms)
         self._arrays = {"index": np.arange(1, len(records) + 1)}
+        self._untested = [i for i, record in enumerate(records) if record.tested is False]
         for i, (name, kind) in enumerate(Record.__annotations__.items()):
+            if name == "tested":
+                continue
             columns = (len(terms),) if hasattr(kind, "__args__") else ()
             array = np.array([record[i] for record in records], kind.__args__[0] if columns else kind)
             self._arrays[name] = array.reshape(len(records), *columns)
+
+    @property
+    def tested(self) -> np.ndarray:
+        """Whether each trajectory had an accept test. Those of `thermalize` have none."""
+        return ~np.isin(np.arange(self.index.size), self._untested)
+
+    @property
+    def acceptance(self) -> float:
+        """The accepted fraction of the trajectories that had an accept test, or NaN if none had."""
+        return float(self.accepted[self.tested].mean()) if self.tested.any() else math.nan
+
+    def _acceptance_text(self, skip: int = 0) -> str:
+        verdicts = self.accepted[skip:][self.tested[skip:]]
+        return f"{verdicts.mean():.0%} accepted" if verdicts.size else "no accept test"
 
     def __getitem__(self, name: str) -> np.ndarray:
         return self._arrays[name]
@@ -70,9 +91,10 @@ class History(Mapping[str, np.ndarray]):
         if not self.index.size:
             return "no trajectories"
         means = (self[name].mean(axis=0) for name in ("force_norm", "iterations", "term_seconds"))
-        seconds, accepted = self.seconds.mean(), self.accepted.mean()
+        among = f" of the {self.tested.sum()} tested" if 0 < self.tested.sum() < self.index.size else ""
+        seconds = self.seconds.mean()
         lines = [
-            f"{self.index.size} trajectories of {seconds:.3g} s, {accepted:.0%} accepted",
+            f"{self.index.size} trajectories of {seconds:.3g} s, {self._acceptance_text()}{among}",
             f"{'force':>9} {'iterations':>10} {'seconds':>9}",
             *(
                 f"{f:9.3g} {n:10.0f} {t:9.3g}  {term}"

@@ -5,6 +5,7 @@ import os
 import time
 import warnings
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from lqcd._ensembles.checkpoint import Chain, Checkpoint
 from lqcd._ensembles.heatbath import require_su3
 from lqcd._ensembles.history import History, Record, Step
 from lqcd._ensembles.integrators import Diverged, Effort, Integrator
-from lqcd._ensembles.term import Term, description, iterations_of, restore, state_of
+from lqcd._ensembles.term import Term, description, iterations_of, range_of, restore, set_range, state_of
 from lqcd._fields.gauge import COMPRESSIBLE, GaugeField
 from lqcd._fields.matrix import Map, MatrixField
 from lqcd._long_work import long_work
@@ -28,6 +29,16 @@ def _uniform(rng: Random) -> float:
     return ((int(bits) >> 12) + 0.5) * 2.0**-52
 
 
+def _checked_folder(checkpoint: str | os.PathLike[str] | None) -> Path | None:
+    if checkpoint is None:
+        return None
+    if not isinstance(checkpoint, str | os.PathLike):
+        raise TypeError(f"checkpoint must be the path of a folder, or None, not {checkpoint!r}")
+    if not os.fspath(checkpoint):
+        raise ValueError("checkpoint is an empty path; give a folder, '.' for the current one, or None")
+    return Path(checkpoint).absolute()
+
+
 class HMC:
     """A Markov chain from the links U, whose weight is the product of those of the integrator's terms.
 
@@ -38,6 +49,8 @@ class HMC:
     With a `checkpoint` folder the chain is saved after every `checkpoint_every` trajectories and at the end
     of a run, and the links of every `keep_every`-th stay there as conf-000010.ildg and so on. If the folder
     already holds a chain, that is carried on in place of U and `seed`, provided it has the same terms.
+    Terms with `state()` and `restore(state)` get their state back. While one job runs in a folder, a second
+    is refused.
     """
 
     def __init__(
@@ -52,31 +65,41 @@ class HMC:
         keep_every: int | None = None,
     ) -> None:
         self._lattice = require_su3(U, "HMC").lattice
-        self._integrator = _checks.instance("integrator", integrator, Integrator)
-        self._length, self._terms = _checks.positive("length", length), integrator.terms
-        self._checkpoint_every = _checks.integer("checkpoint_every", checkpoint_every, 1)
-        self._keep_every = None if keep_every is None else _checks.integer("keep_every", keep_every, 1)
-        if keep_every and checkpoint is None:
-            raise ValueError("keep_every needs a checkpoint folder to keep the links in")
+        with self._lattice._together():
+            self._integrator = _checks.instance("integrator", integrator, Integrator)
+            self._length, self._terms = _checks.positive("length", length), integrator.terms
+            self._checkpoint_every = _checks.integer("checkpoint_every", checkpoint_every, 1)
+            self._keep_every = None if keep_every is None else _checks.integer("keep_every", keep_every, 1)
+            if keep_every and checkpoint is None:
+                raise ValueError("keep_every needs a checkpoint folder to keep the links in")
+            folder, random = _checked_folder(checkpoint), Random(seed).state
+        self._lattice._require_same(
+            seed=random[1],
+            length=self._length,
+            checkpoint=folder and str(folder),
+            checkpoint_every=self._checkpoint_every,
+            keep_every=self._keep_every,
+        )
+        integrator._require_same_on_ranks(self._lattice)
         U = U._stored_as("double", 18)
         U = U if U._defect() <= COMPRESSIBLE["double"] else U.reunitarized()
-        # A chain starts its terms afresh, so that it does not depend on what they were used for before.
-        self._chain = Chain(0, U, Random(seed).state, [None] * len(self._terms))
+        # Rational ranges start afresh, whatever the terms were used for before.
+        self._chain = Chain(0, U, random, [None] * len(self._terms))
         self._records: list[Record] = []
         self._names = [description(term) for term in self._terms]
         self._checkpoint = None
-        if checkpoint is not None:
-            self._checkpoint = Checkpoint(Path(checkpoint).absolute(), self._lattice, self._names)
-            self._chain, self._records = self._checkpoint.load() or (self._chain, [])
-            if not self._chain.count:
-                self._checkpoint.save(self._chain, [])
-            elif self._chain.random[1] != seed:
+        if folder is not None:
+            with long_work(self._lattice):
+                self._checkpoint = Checkpoint(folder, self._lattice, self._terms)
+                self._chain, self._records = self._checkpoint.load() or (self._chain, [])
+                if not self._chain.count:
+                    self._checkpoint.save(self._chain, [])
+            if self._chain.random[1] != seed:
                 warnings.warn(
                     f"{checkpoint} holds a chain of seed {self._chain.random[1]}, which is carried on; "
                     f"one of seed {seed} needs another folder",
                     stacklevel=2,
                 )
-        self._saved = self._chain.count
 
     @property
     def U(self) -> GaugeField:
@@ -118,12 +141,14 @@ class HMC:
         """One trajectory. Nothing counts until the last line, so an exception leaves the chain whole."""
         start, chain = time.perf_counter(), self._chain
         rng, efforts = Random.from_state(chain.random), {id(term): Effort() for term in self._terms}
-        for term, state in zip(self._terms, chain.terms, strict=True):
-            restore(term, state)
+        for term, covered in zip(self._terms, chain.ranges, strict=True):
+            set_range(term, covered)
         earlier = [iterations_of(term) for term in self._terms]
         proposal, delta_h = self._propose(chain.U, rng, efforts)
         threshold = -math.log(_uniform(rng))
         accepted = math.isfinite(delta_h) and (delta_h < threshold or not tested)
+        # Only a term whose action is not summed over the ranks can make them disagree.
+        self._lattice._require_same(**{"the verdict of the accept test on the terms' actions": accepted})
         if not math.isfinite(delta_h):
             message = (
                 f"delta H is {delta_h} in trajectory {chain.count + 1}, which is rejected; try more steps"
@@ -141,30 +166,51 @@ class HMC:
             ],
             [int(iterations_of(term) - count) for term, count in zip(self._terms, earlier, strict=True)],
             [effort.seconds for effort in efforts.values()],
+            tested,
         )
         self._records[chain.count :] = [record]
-        self._chain = Chain(chain.count + 1, U, rng.state, [state_of(term) for term in self._terms])
+        self._chain = Chain(chain.count + 1, U, rng.state, [range_of(term) for term in self._terms])
+
+    @contextmanager
+    def _undoing_on_failure(self) -> Iterator[None]:
+        """A trajectory that does not count leaves no trace in the terms' states."""
+        chain, states = self._chain, [state_of(term) for term in self._terms]
+        try:
+            yield
+        except BaseException:
+            if self._chain is chain:
+                for term, state in zip(self._terms, states, strict=True):
+                    restore(term, state)
+            raise
 
     def _save_if_due(self, last: int) -> None:
         count = self._chain.count
         keep = self._keep_every is not None and count % self._keep_every == 0
         due = keep or count % self._checkpoint_every == 0 or count == last
-        if self._checkpoint and due and count > self._saved:
+        if self._checkpoint and due and self._checkpoint.lags_behind(self._chain):
             self._checkpoint.save(self._chain, self._records, keep)
-            self._saved = count
 
     def _steps(self, n: int, thermalize: int, progress: bool) -> Iterator[Step]:
+        self._records = [
+            record._replace(tested=i >= thermalize) if record.tested is None else record
+            for i, record in enumerate(self._records)
+        ]
         remaining = n - self._chain.count
-        with long_work(self._lattice, "HMC", progress, total=remaining, unit="trajectory") as work:
+        with (
+            long_work(self._lattice, "HMC", progress, total=remaining, unit="trajectory") as work,
+            self._checkpoint.claimed() if self._checkpoint and remaining > 0 else nullcontext(),
+        ):
             self._save_if_due(n)  # in case the last attempt was interrupted
             while self._chain.count < n:
-                self._advance(tested=self._chain.count >= thermalize)
+                with self._undoing_on_failure():
+                    self._advance(tested=self._chain.count >= thermalize)
                 self._save_if_due(n)
                 count, U = self._chain.count, self._chain.U
                 accepted, delta_h, plaquette, *_ = self._records[count - 1]
                 work.show(plaquette=f"{plaquette:.5f}", delta_h=f"{delta_h:+.2g}")
                 with work.paused():
                     yield Step(count, U, accepted, delta_h, plaquette)
+                self._save_if_due(n)  # in case the caller has changed a term's state
 
     def run(self, n: int, *, thermalize: int = 0, progress: bool = True) -> Iterator[Step]:
         """Yields a step after each trajectory, until the chain has `n` of them.
@@ -173,4 +219,7 @@ class HMC:
         trajectories skip the accept test. One whose delta H is not finite is rejected with a warning. After
         an exception, such as a failed solve or Ctrl-C, the chain is as it was before that trajectory.
         """
-        return self._steps(_checks.integer("n", n, 0), _checks.integer("thermalize", thermalize, 0), progress)
+        with self._lattice._together():
+            n, thermalize = _checks.integer("n", n, 0), _checks.integer("thermalize", thermalize, 0)
+        self._lattice._require_same(n=n, thermalize=thermalize)
+        return self._steps(n, thermalize, progress)

@@ -7,11 +7,12 @@ from collections.abc import Iterable, Iterator
 from typing import ClassVar, NamedTuple
 
 from lqcd import _checks
-from lqcd._ensembles.stout import Stout
-from lqcd._ensembles.term import Term, force_of, require_term
+from lqcd._ensembles.stout import unsmeared
+from lqcd._ensembles.term import Term, description, force_of, require_term
 from lqcd._errors import Error
 from lqcd._fields.gauge import GaugeField
 from lqcd._fields.matrix import MatrixField
+from lqcd._lattice import Lattice
 
 
 class Diverged(Error):
@@ -53,9 +54,7 @@ class Integrator:
         self._own_terms, self._steps = tuple(map(require_term, terms)), _checks.integer("steps", steps, 1)
         self._inner = None if inner is None else _checks.instance("inner", inner, Integrator)
         seen = set()
-        for term in self.terms:
-            while isinstance(term, Stout):
-                term = term._term
+        for term in map(unsmeared, self.terms):
             if id(term) in seen:
                 raise ValueError(
                     f"{term!r} is given twice, but has only one set of auxiliary fields; make a second term"
@@ -81,6 +80,17 @@ class Integrator:
     def __repr__(self) -> str:
         inner = f", inner={self._inner}" if self._inner else ""
         return f"{type(self).__name__}({list(self._own_terms)}, steps={self._steps}{inner})"
+
+    def _require_same_on_ranks(self, lattice: Lattice) -> None:
+        """Ranks that integrate differently would wait for each other's messages, or mix two actions."""
+        lattice._require_same(
+            integrator=(self.kicks, self.drifts, self._displacements),
+            steps=self._steps,
+            terms=[description(term) for term in self._own_terms],
+            inner=self._inner is not None,
+        )
+        if self._inner:
+            self._inner._require_same_on_ranks(lattice)
 
     def _moves(self, length: float) -> Iterator[tuple[Kick | None, float]]:
         """Each kick, or None for a move of the links, with its duration."""
@@ -130,8 +140,13 @@ class Integrator:
 
     def integrate(self, U: GaugeField, momenta: MatrixField, length: float) -> tuple[GaugeField, MatrixField]:
         """The links and momenta after the time `length`. The terms must have been refreshed."""
-        _checks.instance("U", U, GaugeField)._check_momenta(momenta)
-        return self._integrate(U, momenta, _checks.real("length", length), {})
+        lattice = _checks.instance("U", U, GaugeField).lattice
+        with lattice._together():
+            U._check_momenta(momenta)
+            length = _checks.real("length", length)
+        lattice._require_same(length=length)
+        self._require_same_on_ranks(lattice)
+        return self._integrate(U, momenta, length, {})
 
 
 class Leapfrog(Integrator):

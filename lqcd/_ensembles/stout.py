@@ -5,12 +5,15 @@ from typing import Any
 from lqcd import _checks
 from lqcd._ensembles.term import (
     OwnTerm,
+    State,
     Term,
     force_of,
     in_double,
     iterations_of,
+    range_of,
     require_term,
     restore,
+    set_range,
     state_of,
 )
 from lqcd._fields.gauge import GaugeField
@@ -44,9 +47,17 @@ class Stout(OwnTerm):
         return {"term": self._term, "rho": self._rho, "steps": self._steps}
 
     def _state(self) -> Any:
-        return state_of(self._term)
+        return range_of(self._term)
 
     def _restore(self, state: Any) -> None:
+        set_range(self._term, state)
+
+    def state(self) -> State:
+        """The state of the term inside. It is empty if that has none."""
+        return state_of(self._term) or {}
+
+    def restore(self, state: State) -> None:
+        """Gives the term inside a state that `state()` returned."""
         restore(self._term, state)
 
     def _smeared(self, U: GaugeField) -> list[GaugeField]:
@@ -73,3 +84,10 @@ class Stout(OwnTerm):
         for links in reversed(earlier):
             force = _force_before_step(force, links, self._rho)
         return force
+
+
+def unsmeared(term: Term) -> Term:
+    """The term inside any number of Stouts."""
+    while isinstance(term, Stout):
+        term = term._term
+    return term

@@ -1,24 +1,25 @@
-"""What an action term is, and how its force is checked."""
+"""What an action term is."""
 
+import copy
 import inspect
-import math
 import numbers
 from collections.abc import Mapping
 from typing import Any, Protocol
 
-import numpy as np
-
 from lqcd import _checks
 from lqcd._fields.gauge import GaugeField
 from lqcd._fields.matrix import MatrixField
-from lqcd._random import Random, as_random
+from lqcd._random import Random
 
-DIRECTIONS = 3  # along which check_force differentiates
-STEP = 1e-3
+State = dict[Any, Any]
+SOLVER_OPTIONS = ("solver", "rtol", "force_rtol", "tol", "maxiter", "sloppy")  # which are no physics
 
 
 class Term(Protocol):
-    """A part S of the action. U -> exp(e X) U changes it by 2 e sum tr(X F), where F is its force."""
+    """A part S of the action. U -> exp(e X) U changes it by 2 e sum tr(X F), where F is its force.
+
+    A term that changes along the chain also has `state()`, which returns a dict, and `restore(state)`.
+    """
 
     def refresh(self, U: GaugeField, rng: Random) -> None:
         """Draws the term's auxiliary fields, if it has any, from their distribution on U."""
@@ -57,39 +58,67 @@ def require_term(term: Any) -> Term:
     return term
 
 
-def _text(value: Any) -> str | None:
+def _text(value: Any, every_argument: bool) -> str | None:
     """A spelling that equal parameters share. None for what is no parameter."""
     if isinstance(value, OwnTerm) or callable(getattr(value, "force", None)):
-        return description(value)
+        return description(value, every_argument)
     if isinstance(value, numbers.Complex):
         number = complex(value) + 0
         return repr(number if number.imag else number.real).removesuffix(".0")
     if isinstance(value, Mapping):
-        return "{" + ", ".join(sorted(f"{_text(key)}: {_text(item)}" for key, item in value.items())) + "}"
+        pairs = (
+            f"{_text(key, every_argument)}: {_text(item, every_argument)}" for key, item in value.items()
+        )
+        return "{" + ", ".join(sorted(pairs)) + "}"
     if isinstance(value, tuple | list):
-        return "(" + ", ".join(str(_text(item)) for item in value) + ")"
+        return "(" + ", ".join(str(_text(item, every_argument)) for item in value) + ")"
     return repr(value) if isinstance(value, str) else None
 
 
-def description(term: Any) -> str:
+def description(term: Any, every_argument: bool = False) -> str:
     """The term's class and physical parameters. Those of a user's term are the numbers and strings that it
-    keeps under the names of its constructor's arguments."""
+    keeps under the names of its constructor's arguments. Solver options and the keys of its state are among
+    them only with `every_argument`, as in checkpoints of version 1."""
     if isinstance(term, OwnTerm):
         parameters = term._physics()
     else:
-        names = inspect.signature(type(term).__init__).parameters
+        ignored = () if every_argument else (*SOLVER_OPTIONS, *(state_of(term) or ()))
+        names = [name for name in inspect.signature(type(term).__init__).parameters if name not in ignored]
         parameters = {name: getattr(term, name, getattr(term, f"_{name}", None)) for name in names}
-    texts = {name: _text(value) for name, value in parameters.items()}
+    texts = {name: _text(value, every_argument) for name, value in parameters.items()}
     return f"{type(term).__name__}({', '.join(f'{name}={text}' for name, text in texts.items() if text)})"
 
 
-def state_of(term: Term) -> Any:
+def range_of(term: Term) -> Any:
+    """The range of a rational approximation, which belongs to a chain and not to the term."""
     return term._state() if isinstance(term, OwnTerm) else None
 
 
-def restore(term: Term, state: Any) -> None:
+def set_range(term: Term, covered: Any) -> None:
     if isinstance(term, OwnTerm):
-        term._restore(state)
+        term._restore(covered)
+
+
+def missing_state_methods(term: Any) -> list[str]:
+    return [name for name in ("state", "restore") if not callable(getattr(term, name, None))]
+
+
+def state_of(term: Any) -> State | None:
+    """A copy of what `term.state()` returns, or None for a term without state."""
+    if missing_state_methods(term):
+        return None
+    state = term.state()
+    if not isinstance(state, Mapping):
+        raise TypeError(f"{type(term).__name__}.state must return a dict, not {type(state).__name__}")
+    return copy.deepcopy(dict(state))
+
+
+def restore(term: Any, state: State | None) -> None:
+    """Gives the term a copy of `state`, unless that is None."""
+    if state is not None and not missing_state_methods(term):
+        term.restore(copy.deepcopy(state))
+    elif state:
+        raise ValueError(f"{type(term).__name__} needs state() and restore(state), to take {list(state)}")
 
 
 def iterations_of(term: Term) -> int:
@@ -110,26 +139,3 @@ def force_of(term: Term, U: GaugeField) -> MatrixField:
             f"not {force!r}"
         )
     return force
-
-
-def check_force(term: Term, U: GaugeField, rng: Random | int = 0) -> float:
-    """The relative difference between a term's force and finite differences of its action.
-
-    The term is refreshed on U, and both are taken along three random directions. A right force gives 1e-7
-    or less, and a wrong sign or factor about 1. A part that is not traceless anti-Hermitian counts as wrong.
-    """
-    U, rng = in_double(U), as_random(rng)
-    require_term(term).refresh(U, rng)
-    force, claimed, found, curvature = force_of(term, U).convert(precision="double"), [], [], 0.0
-    for _ in range(DIRECTIONS):
-        X = MatrixField.momenta(U.lattice, rng)
-        claimed.append(-2 * X._products(force)[..., 0].sum())
-        actions = np.array([term.action(U.evolved(X, k * STEP)) for k in (-2, -1, 1, 2)])
-        found.append(actions @ [1, -8, 8, -1] / (12 * STEP))
-        curvature = max(curvature, abs(actions @ [1, -1, -1, 1]) / (3 * STEP**2))
-    # Scaled as the derivatives are: each has the mean square 2 |F|².
-    stray = math.sqrt(2 * DIRECTIONS * (force - force.traceless_antihermitian()).norm2())
-    # Where the force vanishes, as on unit links, the curvature still tells how large a force would be.
-    size = max(math.hypot(*claimed), math.hypot(*found), 1e-3 * curvature / math.sqrt(U.lattice.volume))
-    difference = math.hypot(math.dist(claimed, found), stray)
-    return difference / max(size, stray) if difference else 0.0

@@ -73,7 +73,8 @@ def plot_history(history: History, *, skip: int = 0) -> Figure:
     _plot_delta_h(right, index, delta_h, accepted)
     with np.errstate(over="ignore"):
         weights = np.where(np.isfinite(delta_h), np.exp(-delta_h), 0)
-    right.set_title(rf"{accepted.mean():.0%} accepted, $\langle e^{{-\Delta H}} \rangle$ = {_mean(weights)}")
+    acceptance = history._acceptance_text(skip)
+    right.set_title(rf"{acceptance}, $\langle e^{{-\Delta H}} \rangle$ = {_mean(weights)}")
 
     names = [name for name in TERM_PANELS if name != "iterations" or shown[name].any()]
     for ax, name in zip(lower.subplots(1, len(names)), names, strict=True):

@@ -111,6 +111,8 @@ def test_history_plots_mark_rejections_and_name_the_terms():
     figure.canvas.draw()
     with pytest.raises(ValueError, match="leaves none"):
         analysis.plot_history(history, skip=7)
+    forced = History([record._replace(tested=i > 2) for i, record in enumerate(records)], history.terms)
+    assert analysis.plot_history(forced).axes[1].get_title().startswith("50% accepted")
 
 
 def test_without_the_extra_the_error_says_what_to_install():

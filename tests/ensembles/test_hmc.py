@@ -92,6 +92,17 @@ def test_steps_and_history_agree_and_a_rejection_keeps_the_links():
 
 
 @split
+def test_the_acceptance_leaves_out_trajectories_without_a_test():
+    hmc = lqcd.HMC(lqcd.GaugeField.unit(make_lattice((4, 4, 4, 4))), lqcd.Leapfrog([lqcd.GaugeAction(6)], 5))
+    history = finished(hmc, 10, thermalize=10).history
+    assert math.isnan(history.acceptance) and "no accept test" in repr(history)
+    history = finished(hmc, 20, thermalize=10).history
+    assert history.tested.tolist() == [False] * 10 + [True] * 10
+    assert history.acceptance == history.accepted[10:].mean() < history.accepted.mean()
+    assert f"{history.acceptance:.0%} accepted of the 10 tested" in repr(history)
+
+
+@split
 def test_history_has_each_terms_force_iterations_and_time():
     U, glue, quarks = make_links(make_lattice(SMALL)), lqcd.GaugeAction(5), lqcd.TwoFlavors(kappa=0.1)
     history = finished(lqcd.HMC(U, lqcd.OMF2([quarks], 1, lqcd.OMF2([glue], 1)), length=1e-6), 2).history
@@ -230,6 +241,8 @@ def test_multigrid_follows_the_links_and_gives_the_same_chain(physics):
         (lambda U, scheme: lqcd.HMC(U, scheme.terms), TypeError, "integrator"),
         (lambda U, scheme: lqcd.HMC(U, scheme, length=0), ValueError, "length"),
         (lambda U, scheme: lqcd.HMC(U, scheme, keep_every=2), ValueError, "checkpoint"),
+        (lambda U, scheme: lqcd.HMC(U, scheme, checkpoint=""), ValueError, "empty path"),
+        (lambda U, scheme: lqcd.HMC(U, scheme, checkpoint=True), TypeError, "checkpoint"),
         (lambda U, scheme: lqcd.HMC(U, scheme).run(-1), ValueError, "n must"),
         (
             lambda U, scheme: lqcd.HMC(lqcd.GaugeField.from_matrices(1.1 * U[:]), scheme),
