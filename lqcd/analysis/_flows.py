@@ -34,8 +34,11 @@ def _crossing(curves: list[Any], name: str, reference: float, ensemble: str) -> 
     """Where the mean curve meets `reference`, with the error of its height there over its slope."""
     mean = _mean_curve(curves)
     time = first_crossing(mean, name, reference)
+    slope = float(mean(time, 1))
+    if not slope > 0:
+        raise ValueError(f"{name} only touches {reference:g} at t = {time:g}; choose a lower reference")
     height = observable([curve(time) for curve in curves], ensemble=ensemble)
-    crossing = time - (height - reference) / float(mean(time, 1))
+    crossing = time - (height - reference) / slope
     crossing.gamma_method()
     return crossing
 

@@ -126,3 +126,51 @@ except ImportError as error:
     print(error)
 """
     assert "pip install 'lqcd[analysis]'" in run_python("-c", script)
+
+
+def noisy(values, noise=1e-6):
+    return analysis.correlator(values * (1 + noise * np.random.default_rng(0).normal(size=(10, len(values)))))
+
+
+@pytest.mark.parametrize("mass", [0.02, 0.5, 3.8, 9.0])
+@pytest.mark.parametrize("variant, sign", [("cosh", 1), ("sinh", -1), ("log", 0)])
+def test_light_and_heavy_masses_are_found(mass, variant, sign):
+    t = np.arange(32)
+    values = np.exp(-mass * t) + sign * np.exp(-mass * (32 - t))
+    for correlator in (noisy(values, 1e-8), noisy(-values, 1e-8), noisy(values, 0)):
+        assert analysis.mass(correlator, (3, 15), variant=variant).value == pytest.approx(mass, abs=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore:The iteration is not making good progress")  # outside the plateau
+@pytest.mark.parametrize("variant", ["cosh", "sinh", "log"])
+def test_a_mass_and_its_error_equal_pyerrors_where_that_converges(variant):
+    correlator = analysis.correlator(cosh_samples(count=20))
+    masses = correlator.m_eff(variant)
+    masses.gamma_method()
+    expected, found = masses.plateau([1, 3]), analysis.mass(correlator, (1, 3), variant=variant)
+    expected.gamma_method()
+    assert (found.value, found.dvalue) == pytest.approx((expected.value, expected.dvalue), rel=1e-5)
+
+
+@pytest.mark.parametrize("variant, ratio", [("cosh", 0.95), ("sinh", 1.05), ("cosh", -2), ("log", -2)])
+def test_a_ratio_that_no_mass_gives_is_refused(variant, ratio):
+    values = np.exp(-0.5 * np.arange(32))
+    values[6] = values[5] / ratio  # sinh needs more than 11 / 10.
+    with pytest.raises(ValueError, match="no effective mass at t = 5"):
+        analysis.mass(noisy(values), (3, 7), variant=variant)
+    assert 5.5 not in analysis.plot_effective_mass(noisy(values), variant=variant).lines[0].get_xdata()
+
+
+def test_a_decaying_correlator_has_a_plateau_beyond_the_middle():
+    correlator = noisy(np.exp(-0.5 * np.arange(16)))
+    assert analysis.mass(correlator, (9, 14), variant="log").value == pytest.approx(0.5, abs=1e-6)
+    assert analysis.plot_effective_mass(correlator, variant="log", plateau=(9, 14)).get_xlim() == (0, 15)
+    with pytest.raises(ValueError, match="last t must be at most 14"):
+        analysis.mass(correlator, (9, 15), variant="log")
+
+
+def test_a_crossing_is_found_on_a_knot_and_between_two_that_lie_below_it():
+    times = np.arange(1.0, 6)
+    assert lqcd.Flow(times, 0.1 / times, times, times, None).t0(0.3) == pytest.approx(3)
+    hump = lqcd.Flow(times, (0.31 - (times - 2.5) ** 2) / times**2, times, times, None)
+    assert hump.t0(0.3) == pytest.approx(2.4)
