@@ -1,8 +1,10 @@
 """The `lqcd` command. Each subcommand is a module with `add_arguments(parser)` and `run(arguments)`."""
 
 import argparse
+import re
 import sys
 from collections.abc import Sequence
+from typing import Any
 
 import lqcd
 from lqcd._cli import bench, check, convert, info, pion, validate
@@ -19,8 +21,16 @@ COMMANDS = {
 }
 
 
+class _Parser(argparse.ArgumentParser):
+    """Takes every negative number for a value. argparse knows -0.001, but takes -1e-3 for an option."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self._negative_number_matcher = re.compile(r"-(\.?\d|inf|nan)", re.IGNORECASE)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(prog="lqcd", description=lqcd.__doc__)
+    parser = _Parser(prog="lqcd", description=lqcd.__doc__)
     parser.add_argument("--version", action="version", version=f"lqcd {lqcd.__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
     for name, command in COMMANDS.items():

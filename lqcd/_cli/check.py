@@ -3,9 +3,10 @@
 import argparse
 import math
 import sys
+from typing import Any
 
 import lqcd
-from lqcd._cli.gauge_files import add_reading_options, explain, lattice_options
+from lqcd._cli.gauge_files import add_reading_options, explain, on_ranks_that_fit
 from lqcd._cli.ranks import say
 from lqcd._io.gauge import Reading, read_links
 from lqcd._io.header import describe
@@ -41,31 +42,34 @@ def _facts(reading: Reading) -> dict[str, str]:
     }
 
 
-def _is_good(path: str, arguments: argparse.Namespace) -> bool:
-    options = lattice_options(arguments)
-    try:
-        with open_source(path, options["comm"]) as source:
+def _verdict(path: str, arguments: argparse.Namespace) -> tuple[str, dict[str, str]]:
+    """The verdict on a file, and its facts. What is not its fault, such as a bad device, is raised."""
+
+    def examine(comm: Any) -> tuple[str | None, dict[str, str]]:
+        options = {"device": arguments.device, "comm": comm}
+        with open_source(path, comm) as source:
             reading = read_links(source, arguments.input_format, arguments.extents, True, options)
-        facts = _facts(reading)
+        return reading.fault, _facts(reading)
+
+    try:
+        problem, facts = on_ranks_that_fit(path, arguments, examine)
     except (lqcd.FileFormatError, OSError) as error:
         # This command always verifies, so it has no --no-verify to advise.
-        problem = explain(error).partition("; --no-verify")[0].removeprefix(f"{path}: ")
-        facts = {}
-    except (ValueError, MemoryError) as error:
-        problem, facts = str(error), {}
-    else:
-        problem = reading.fault or ""
-    say(f"{path}: {'BAD: ' + problem if problem else 'ok'}")
-    for name, text in facts.items():
-        say(f"  {name:10} {text}")
-    return not problem
+        problem, facts = explain(error).partition("; --no-verify")[0].removeprefix(f"{path}: "), {}
+    except MemoryError as error:
+        return f"not checked, for lack of memory: {error}", {}
+    return f"BAD: {problem}" if problem else "ok", facts
 
 
 def run(arguments: argparse.Namespace) -> int:
-    bad = []
+    verdicts = []
     for path in arguments.files:
-        if not _is_good(path, arguments):
-            bad.append(path)
+        verdict, facts = _verdict(path, arguments)
+        verdicts.append(verdict)
+        say(f"{path}: {verdict}")
+        for name, text in facts.items():
+            say(f"  {name:10} {text}")
+    bad = [path for path, verdict in zip(arguments.files, verdicts, strict=True) if verdict.startswith("BAD")]
     if bad:
         say(f"lqcd check: {len(bad)} of {len(arguments.files)} bad: {', '.join(bad)}", file=sys.stderr)
-    return 1 if bad else 0
+    return 0 if set(verdicts) == {"ok"} else 1

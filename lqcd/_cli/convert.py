@@ -2,8 +2,9 @@
 
 import argparse
 from pathlib import Path
+from typing import Any
 
-from lqcd._cli.gauge_files import add_reading_options, add_verify_option, read
+from lqcd._cli.gauge_files import add_reading_options, add_verify_option, on_ranks_that_fit, read
 from lqcd._cli.ranks import say
 from lqcd._io.formats import FORMATS
 from lqcd._io.header import describe
@@ -28,7 +29,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    U = read(arguments.input, arguments)
+    on_ranks_that_fit(arguments.input, arguments, lambda comm: _convert(arguments, comm))
+
+
+def _convert(arguments: argparse.Namespace, comm: Any) -> None:
+    U = read(arguments.input, arguments, comm)
     old_format, old_precision = U.metadata["format"], U.metadata["precision"]
     format = arguments.format or _ENDINGS.get(Path(arguments.output).suffix.lower(), old_format)
     possible = FORMATS[format].precisions

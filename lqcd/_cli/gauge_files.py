@@ -2,11 +2,17 @@
 
 import argparse
 import re
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
 
 import lqcd
 from lqcd._cli.ranks import add_device, world
+from lqcd._comm import together
+from lqcd._decomposition import possible_grids
 from lqcd._io.formats import FORMATS
+from lqcd._io.gauge import stated_extents
+
+T = TypeVar("T")
 
 # The library's advice names keywords. These are the options that stand for them.
 _OPTIONS = {
@@ -39,13 +45,30 @@ def lattice_options(arguments: argparse.Namespace) -> dict[str, Any]:
     return {"device": arguments.device, "comm": world()}
 
 
-def read(path: str, arguments: argparse.Namespace) -> lqcd.GaugeField:
+def on_ranks_that_fit(path: str, arguments: argparse.Namespace, work: Callable[[Any], T]) -> T:
+    """Calls work(comm) on as many ranks as the file's lattice can be split over. All get the result."""
+    comm = world()
+    if comm is None:
+        return work(None)
+    extents = stated_extents(path, arguments.input_format, arguments.extents, comm)
+    count = next(n for n in range(comm.size, 0, -1) if possible_grids(extents, n))
+    group = comm.Split(comm.rank < count)
+    try:
+        with together(comm):
+            result = work(group) if comm.rank < count else None
+    finally:
+        group.Free()
+    return cast(T, comm.bcast(result))
+
+
+def read(path: str, arguments: argparse.Namespace, comm: Any) -> lqcd.GaugeField:
     return lqcd.read_gauge(
         path,
         format=arguments.input_format,
         extents=arguments.extents,
         verify=arguments.verify,
-        **lattice_options(arguments),
+        device=arguments.device,
+        comm=comm,
     )
 
 

@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def _links(arguments: argparse.Namespace) -> lqcd.GaugeField:
     options = gauge_files.lattice_options(arguments)
     if arguments.file is not None:
-        return gauge_files.read(arguments.file, arguments)
+        return gauge_files.read(arguments.file, arguments, options["comm"])
     cold = lqcd.GaugeField.unit(lqcd.Lattice(DEMO_EXTENTS, **options))
     return lqcd.heatbath(cold, DEMO_BETA, 1, sweeps=DEMO_SWEEPS)
 

@@ -124,7 +124,7 @@ class SpinorField(BatchedField):
     def write(self, path: str | os.PathLike[str]) -> None:
         """Saves the field as a SciDAC file, from which `read_spinor` restores batch, parity and precision.
 
-        The file appears under its name only when it is whole. Collective: each rank writes its own block.
+        The file appears under its name only when it is whole. Collective: the first rank writes for all.
         """
         from lqcd._io.spinor import write_spinor
 

@@ -14,31 +14,32 @@ from lqcd._io.source import Path
 
 @contextmanager
 def replacing(path: Path, comm: Any) -> Iterator[BinaryIO]:
-    """Every rank's handle on one temporary file, which becomes `path` when the block ends.
+    """A temporary file, which becomes `path` when the block ends.
 
-    Collective. The block must fail on all ranks or on none; if it fails, `path` stays as it was.
+    Collective. Only the first rank's handle can be written to; the others send their parts through `funnel`.
+    The block must fail on all ranks or on none; if it fails, `path` stays as it was.
     """
     is_first = comm is None or comm.rank == 0
     target = os.path.realpath(os.fsdecode(path))
-    name = f".lqcd-{secrets.token_hex(8)}.part"
-    temporary = os.path.join(os.path.dirname(target), name if comm is None else comm.bcast(name))
+    temporary = os.path.join(os.path.dirname(target), f".lqcd-{secrets.token_hex(8)}.part")
     try:
         with ExitStack() as stack:
             with together(comm):
                 if is_first:
                     _check_replaceable(os.fsdecode(path))
-                    file = stack.enter_context(open(temporary, "x+b"))
-            with together(comm):
-                if not is_first:
-                    file = stack.enter_context(open(temporary, "r+b"))
+                    file: BinaryIO = stack.enter_context(open(temporary, "x+b"))
+                else:
+                    file = stack.enter_context(open(os.devnull, "rb"))
             yield file
             with together(comm):
-                file.close()  # A network file system reports a full disk here.
-        with together(comm):
-            if is_first:
-                with suppress(FileNotFoundError):
-                    shutil.copymode(target, temporary)
-                os.replace(temporary, target)
+                if is_first:
+                    if comm is not None and comm.size > 1:  # Other nodes may read the file next.
+                        file.flush()
+                        os.fsync(file.fileno())
+                    file.close()  # A network file system reports a full disk here.
+                    with suppress(FileNotFoundError):
+                        shutil.copymode(target, temporary)
+                    os.replace(temporary, target)
     except OSError as error:
         if error.errno is None:
             raise

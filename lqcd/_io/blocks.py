@@ -4,11 +4,11 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import BinaryIO
 
 import numpy as np
 
 from lqcd._io.checksums import Checksum
+from lqcd._io.funnel import Sink
 from lqcd._io.source import Source
 from lqcd._lattice import Lattice
 
@@ -48,7 +48,7 @@ class SiteArray:
         return raw.view(self.dtype.newbyteorder("=")).reshape(positions.shape + self.site_shape)
 
     def write(
-        self, file: BinaryIO, positions: np.ndarray, sites: np.ndarray, checksum: Checksum | None = None
+        self, file: Sink, positions: np.ndarray, sites: np.ndarray, checksum: Checksum | None = None
     ) -> None:
         """Store `sites` at `positions`. The array is used as scratch space."""
         numbers = np.ascontiguousarray(sites, self.dtype.newbyteorder("=")).reshape(positions.size, -1)

@@ -1,5 +1,6 @@
 """The table of gauge formats, and how a file's first bytes choose among them."""
 
+import struct
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import BinaryIO
@@ -73,6 +74,7 @@ def _detect(source: Source, extents: Extents | None) -> list[GaugeHeader]:
         return [nersc.read_header(source)]
     if start.startswith(milc.MAGICS):
         return [milc.read_header(source)]
+    _refuse_hirep(start)
     if openqcd.byte_order(start):
         return openqcd.read_headers(source)
     for magic, program in _COMPRESSORS.items():
@@ -82,3 +84,18 @@ def _detect(source: Source, extents: Extents | None) -> list[GaugeHeader]:
         f"this is no gauge file in a known format ({', '.join(FORMATS)}), or its start is damaged: "
         f"it begins with {start[:16]!r}"
     )
+
+
+def _refuse_hirep(start: bytes) -> None:
+    """HiRep begins with five big-endian integers: the number of colours, Lt, Lx, Ly and Lz.
+
+    The first four would pass for DDalphaAMG's extents, but no plaquette begins like the fifth.
+    """
+    if len(start) < 20:
+        return
+    colours, lt, lx, ly, lz = struct.unpack_from(">5i", start)
+    if all(0 < number <= openqcd.LARGEST_EXTENT for number in (colours, lt, lx, ly, lz)):
+        raise FileFormatError(
+            f"this looks like a HiRep file, of {colours} colours on {describe((lx, ly, lz, lt))} sites, and "
+            f"lqcd does not read that format; it reads SU(3) links as {', '.join(FORMATS)}"
+        )

@@ -12,9 +12,10 @@ from lqcd._fields.gauge import GaugeField
 from lqcd._io.atomic import replacing
 from lqcd._io.checksums import checksum_fault
 from lqcd._io.formats import FORMATS, format_named, possible_headers
-from lqcd._io.header import GaugeHeader
-from lqcd._io.source import Path, Source, open_source
+from lqcd._io.header import Extents, GaugeHeader
+from lqcd._io.source import Path, Source, full_name, open_source
 from lqcd._lattice import Lattice, _checked_extents
+from lqcd._long_work import long_work
 
 _UNRELATED, _SMOOTH = 0.2, 0.9  # Ensembles have plaquettes between these.
 
@@ -50,7 +51,9 @@ def read_gauge(
     Raises ChecksumError if the links disagree with a stored checksum, plaquette or link trace, unless
     `verify` is false, and FileFormatError for any other fault of the file.
     """
-    with open_source(path, lattice_options.get("comm")) as source:
+    with open_source(
+        path, lattice_options.get("comm"), format=format, extents=extents, verify=verify
+    ) as source:
         reading = read_links(source, format, extents, verify, lattice_options)
         if verify and reading.fault:
             raise ChecksumError(f"{reading.fault}; verify=False reads the file regardless")
@@ -68,6 +71,14 @@ def read_links(
     if len(headers) == 1:
         return _read(source, headers[0], Lattice(headers[0].extents, **options), verify)
     return _read_by_plaquette(source, _with_lattices(headers, options), verify)
+
+
+def stated_extents(path: Path, format: str | None, extents: Sequence[int] | None, comm: Any) -> Extents:
+    """The extents of a gauge file, up to their order, from its header alone. Collective."""
+    with open_source(path, comm, format=format, extents=extents) as source, together(comm):
+        return possible_headers(source, format, None if extents is None else _checked_extents(extents))[
+            0
+        ].extents
 
 
 def _read(source: Source, header: GaugeHeader, lattice: Lattice, verify: bool) -> Reading:
@@ -98,7 +109,8 @@ def _observable_fault(U: GaugeField, header: GaugeHeader) -> str | None:
         ("link trace", header.link_trace, U.link_trace),
     ):
         if stated is not None and not abs((found := measure()) - stated) <= header.tolerance:
-            return f"the {name} of the links is {found:.12g}, but the file states {stated:.12g}"
+            remark = header.plaquette_remark if name == "plaquette" else ""
+            return f"the {name} of the links is {found:.12g}, but the file states {stated:.12g}{remark}"
     return None
 
 
@@ -136,7 +148,8 @@ def _read_by_plaquette(
     # A damaged file still shows its order if the other leaves neighbouring links unrelated.
     if not fitting and not (abs(min(plaquettes)) < _UNRELATED / 4 and _UNRELATED < max(plaquettes) <= 1):
         raise ChecksumError(
-            "the stored plaquette fits neither the openQCD nor the DDalphaAMG order of the links; "
+            "the file's plaquette fits neither the openQCD nor the DDalphaAMG order of the links"
+            f"{candidates[0][0].plaquette_remark}; "
             "verify=False with format='openqcd' or format='ddalphaamg' reads the file regardless"
         )
     return _read(source, *(fitting[0] if fitting else candidates[int(np.argmax(plaquettes))]), verify)
@@ -155,10 +168,14 @@ def _are_same_links(source: Source, candidates: list[tuple[GaugeHeader, Lattice]
 
 def write_gauge(U: GaugeField, path: Path, format: str, precision: str | None) -> None:
     """See `GaugeField.write`."""
+    lattice = U.lattice
+    lattice._require_same(
+        path=full_name(path, lattice.comm), format=format, precision=precision, metadata=U.metadata
+    )
     precisions = format_named(format).precisions
     if precision not in (None, *precisions):
         raise ValueError(f"{format} files have {' or '.join(precisions)} precision, not {precision!r}")
     if U.reconstruct < 18:  # Each slab would otherwise expand the whole field.
         U = U.convert(precision="double" if U.precision == "double" else "single", reconstruct=18)
-    with replacing(path, U.lattice.comm) as file:
+    with long_work(lattice), replacing(path, lattice.comm) as file:
         FORMATS[format].write(file, U, format, precision or precisions[0])

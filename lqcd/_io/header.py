@@ -29,6 +29,7 @@ class GaugeHeader:
     plaquette: float | None = None  # 1 on unit links, like the trace.
     link_trace: float | None = None
     tolerance: float = 1e-5  # Of those two: as text they can have as few as five digits.
+    plaquette_remark: str = ""  # Ends the sentence that says that the plaquette disagrees.
     site_positions: np.ndarray | None = field(default=None, compare=False)  # By rank, if not in that order.
 
 
@@ -46,19 +47,22 @@ def check_extents(extents: Extents) -> None:
 
 
 def stated_number(text: str | None) -> float | None:
-    """A plaquette or trace as C or Fortran prints it. Other text becomes NaN, which fails verification."""
+    """A plaquette or trace as C or Fortran prints it, with a decimal point or comma.
+
+    Other text becomes NaN, which fails verification.
+    """
     try:
-        return float(text.lower().replace("d", "e")) if text else None
+        return float(text.lower().replace("d", "e").replace(",", ".")) if text else None
     except ValueError:
         return math.nan
 
 
 def labels(metadata: Mapping[str, str]) -> dict[str, str]:
     """The entries that describe a configuration rather than its encoding, and so go into a new file."""
-    return {key: text for key, text in metadata.items() if key not in _ENCODING_KEYS}
+    return {key: text for key, text in metadata.items() if ENCODING_KEYS.isdisjoint((key, key.upper()))}
 
 
-_ENCODING_KEYS = {
+ENCODING_KEYS = {
     *("format", "precision", "plaquette"),
     *("scidac-private-file-xml", "scidac-private-record-xml", "scidac-checksum", "ildg-format"),
     *("HDR_VERSION", "STORAGE_FORMAT", "DATATYPE", "FLOATING_POINT", "PLAQUETTE", "LINK_TRACE"),

@@ -99,8 +99,8 @@ def _links(field: StoredField, extents: Extents) -> SiteArray:
 def _stated_observables(field: StoredField) -> tuple[float | None, float | None]:
     """The plaquette and link trace in USQCD's or tmLQCD's record. Writers that measured none put 0."""
     user, xlf = field.text("scidac-record-xml"), field.text("xlf-info")
-    usqcd = user if "<usqcdInfo" in user else ""
-    in_words = re.search(r"\bplaquette *= *([^\s,<]+)", xlf)
+    usqcd = user if "<usqcdinfo" in user.lower() else ""
+    in_words = re.search(r"\bplaquette\s*=\s*([+-]?\d+,\d[^\s,<]*|[^\s,<]+)", xlf, re.IGNORECASE)
     plaquette = markup.value(usqcd, "plaq") or (in_words[1] if in_words else markup.value(xlf, "plaquette"))
     return stated_number(plaquette) or None, stated_number(markup.value(usqcd, "linktr")) or None
 

@@ -33,15 +33,20 @@ class Record:
 
 def records(source: Source) -> Iterator[Record]:
     """The records of a file, each wholly inside it. Message flags are ignored, as writers misuse them."""
-    offset = 0
+    offset, last_type = 0, ""
     while offset < source.size:
         header = source.read(offset, _HEADER.size)
+        # Where a checksum may be due, a long run of zeros is more likely a lost record than padding.
+        could_be_padding = len(header) < _HEADER.size or last_type == "scidac-checksum"
+        if could_be_padding and source.is_padding_from(offset):
+            return
         if not MAGIC.startswith(header[:4]):
             raise FileFormatError(f"the file is damaged: no LIME record begins at byte {offset}")
         if len(header) < _HEADER.size:
             raise FileFormatError(f"the file is truncated in the header of the LIME record at byte {offset}")
         *_, length, name = _HEADER.unpack(header)
-        record = Record(name.partition(b"\0")[0].decode(errors="replace"), offset + _HEADER.size, length)
+        last_type = name.partition(b"\0")[0].decode(errors="replace").strip().lower()
+        record = Record(last_type, offset + _HEADER.size, length)
         if length > source.size - record.offset:
             raise FileFormatError(
                 f"the file is truncated or damaged: its record {record.type!r} "

@@ -9,6 +9,7 @@ from lqcd._comm import together
 from lqcd._fields.gauge import GaugeField
 from lqcd._io.blocks import COMPLEX, SiteArray, slab_ranks
 from lqcd._io.checksums import Checksum, Sums
+from lqcd._io.funnel import Sink, funnel
 from lqcd._io.header import GaugeHeader
 from lqcd._io.source import Source
 from lqcd._lattice import Lattice
@@ -36,7 +37,7 @@ def _with_third_row(rows: np.ndarray) -> np.ndarray:
 
 
 def write_sites(
-    file: BinaryIO,
+    file: Sink,
     links: SiteArray,
     U: GaugeField,
     checksum: Checksum | None = None,
@@ -65,8 +66,8 @@ def write_framed(
     lattice = U.lattice
     links = SiteArray(len(frame((0, 0))[0]), dtype, (4, 3, 3))
     checksum = checksum_type(links.site_bytes, dtype)
-    with together(lattice.comm):
-        write_sites(file, links, U, checksum)
+    with funnel(file, lattice.comm) as sink:
+        write_sites(sink, links, U, checksum)
     head, tail = frame(checksum.total(lattice.comm))
     with together(lattice.comm):
         if lattice.rank == 0:

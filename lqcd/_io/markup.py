@@ -10,8 +10,8 @@ _FORBIDDEN_IN_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uff
 
 
 def values(text: str, tag: str) -> list[str]:
-    """The content of each innermost element named `tag`, whatever its namespace."""
-    return re.findall(rf"<(?:\w+:)?{tag}(?:\s[^<>]*)?>([^<]*)(?=<)", text) if tag in text else []
+    """The content of each innermost element named `tag`, whatever its namespace and letter case."""
+    return re.findall(rf"<(?:\w+:)?{tag}(?:\s[^<>]*)?>([^<]*)(?=<)", text, re.IGNORECASE)
 
 
 @functools.lru_cache(maxsize=16)  # One long text may describe any number of fields.

@@ -12,14 +12,23 @@ from lqcd._errors import FileFormatError
 from lqcd._fields.gauge import GaugeField
 from lqcd._io.blocks import COMPLEX, SiteArray
 from lqcd._io.checksums import NerscChecksum, Sums
-from lqcd._io.header import NO_DATE, GaugeHeader, check_extents, describe, labels, stated_number
+from lqcd._io.header import (
+    ENCODING_KEYS,
+    NO_DATE,
+    GaugeHeader,
+    check_extents,
+    describe,
+    labels,
+    stated_number,
+)
 from lqcd._io.links import write_framed
 from lqcd._io.markup import whole_number
 from lqcd._io.source import TEXT_LIMIT, Source
 
-BEGIN = re.compile(rb"(\xef\xbb\xbf)?\s*BEGIN_HEADER")  # An editor may have added a byte-order mark.
+# An editor may have added a byte-order mark.
+BEGIN = re.compile(rb"(\xef\xbb\xbf)?\s*BEGIN_HEADER", re.IGNORECASE)
 
-_END = re.compile(rb"\n[ \t]*END_HEADER[ \t\r]*\n")
+_END = re.compile(rb"\n[ \t]*END_HEADER[ \t\r]*\n", re.IGNORECASE)
 _ROWS = {"4D_SU3_GAUGE": 2, "4D_SU3_GAUGE_3X3": 3}
 _LINE_LIMIT = 126  # QDP++ reads a line, its newline and a NUL into 128 bytes.
 _PLAIN = string.punctuation.replace("=", " ")
@@ -52,10 +61,17 @@ def read_header(source: Source) -> GaugeHeader:
     ]
     size = offset + math.prod(extents) * layouts[0].site_bytes
     source.expect_size(size, f"a NERSC file of {describe(extents)} sites in {layouts[0].precision} precision")
+    links = min(layouts, key=lambda links: _distance_from_unit_rows(source, links))
+    if (
+        source.size > size
+        and source.read(offset, 1).isspace()
+        and _distance_from_unit_rows(source, links) > 1
+    ):
+        raise FileFormatError("the file is too long: blank space follows END_HEADER, where the links belong")
     return GaugeHeader(
         format="nersc",
         extents=extents,
-        links=min(layouts, key=lambda links: _distance_from_unit_rows(source, links)),
+        links=links,
         metadata={key: "\n".join(texts) for key, texts in entries.items()},
         checksum_type=NerscChecksum if first.get("CHECKSUM") else None,
         checksum=(first.get("CHECKSUM", ""),),
@@ -65,7 +81,7 @@ def read_header(source: Source) -> GaugeHeader:
 
 
 def _read_entries(source: Source) -> tuple[dict[str, list[str]], int]:
-    """The values of each key, and the offset of the links."""
+    """The values of each key, with the standard keys in capitals, and the offset of the links."""
     end = _END.search(source.read(0, 4096)) or _END.search(source.read(0, TEXT_LIMIT))
     if not end:
         where = "it is truncated or damaged" if source.size <= TEXT_LIMIT else "a header's limit is 16 MB"
@@ -75,6 +91,9 @@ def _read_entries(source: Source) -> tuple[dict[str, list[str]], int]:
         key, equals, text = line.partition("=")
         if equals:
             entries.setdefault(key.strip(), []).append(text.strip())
+    for key in list(entries):  # Other programs' own keys keep their spelling.
+        if key.upper() in {*ENCODING_KEYS, *_DEFAULT_LABELS} and key.upper() not in entries:
+            entries[key.upper()] = entries.pop(key)
     return entries, end.end()
 
 
@@ -102,7 +121,7 @@ def write(file: BinaryIO, U: GaugeField, format: str, precision: str) -> None:
     carried = {
         key: text
         for key, text in labels(U.metadata).items()
-        if text and re.fullmatch(r"[\w.]{1,64}", key, re.ASCII) and "_HEADER" not in key
+        if text and re.fullmatch(r"[\w.]{1,64}", key, re.ASCII) and "_HEADER" not in key.upper()
     }
     if not re.fullmatch("[0-9]{1,9}", carried.get("SEQUENCE_NUMBER", "0")):  # Grid parses it.
         carried["SEQUENCE_LABEL"] = carried.pop("SEQUENCE_NUMBER")

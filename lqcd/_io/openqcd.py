@@ -11,19 +11,19 @@ from typing import BinaryIO
 
 import numpy as np
 
-from lqcd._comm import together
 from lqcd._fields.foreign import locate, on_device
 from lqcd._fields.gauge import GaugeField
 from lqcd._io import links
 from lqcd._io.blocks import SiteArray, positions_of, slab_coordinates
 from lqcd._io.checksums import Checksum
-from lqcd._io.header import GaugeHeader, check_extents, describe
+from lqcd._io.funnel import Sink, funnel
+from lqcd._io.header import Extents, GaugeHeader, check_extents, describe
 from lqcd._io.source import Source
 from lqcd._lattice import ODD, Lattice
 
 _HEADER = "4id"  # Extents with time first, and the plaquette, 3 on unit links.
 _HEADER_BYTES = 24
-_LARGEST_EXTENT = 4096  # With no magic number, only small extents mark these formats.
+LARGEST_EXTENT = 4096  # With no magic number, only small extents mark these formats.
 _DIRECTIONS = (3, 0, 1, 2)  # Ours for each of openQCD's.
 _SITE_SHAPES = {"openqcd": (4, 2, 3, 3), "ddalphaamg": (4, 3, 3)}
 
@@ -32,7 +32,7 @@ def byte_order(start: bytes) -> str | None:
     """The byte order in which the first bytes of a file are a plausible header, if there is one."""
     if len(start) >= _HEADER_BYTES:
         for order in "<>":
-            if all(0 < extent <= _LARGEST_EXTENT for extent in struct.unpack_from(f"{order}4i", start)):
+            if all(0 < extent <= LARGEST_EXTENT for extent in struct.unpack_from(f"{order}4i", start)):
                 return order
     return None
 
@@ -54,9 +54,29 @@ def read_headers(source: Source) -> list[GaugeHeader]:
             metadata={"plaquette": repr(plaquette)},
             plaquette=plaquette / 3,
             tolerance=1e-10,
+            plaquette_remark=_boundary_remark(source, extents) if format == "openqcd" else "",
         )
         for format, extents in readings.items()
     ]
+
+
+def _boundary_remark(source: Source, extents: Extents) -> str:
+    """Why a whole file may disagree with its plaquette.
+
+    With Schroedinger-functional (SF) boundaries, openQCD's plaquette takes in fixed links at t = Lt, which
+    the file lacks. Unless that end is open, the spatial links at t = 0 are fixed and diagonal too.
+    """
+    sites = SiteArray(_HEADER_BYTES, np.dtype("<c16"), _SITE_SHAPES["openqcd"])
+    spatial = sites.read(source, np.arange(min(math.prod(extents[:3]) // 2, 32)))[:, 1:]
+    if (spatial == spatial[0]).all() and not spatial[..., ~np.eye(3, dtype=bool)].any():
+        return (
+            ", probably because it has Schrödinger-functional boundaries (its links at t = 0 are constant "
+            "and diagonal), which lqcd does not support"
+        )
+    return (
+        ", so it is damaged, or has a Schrödinger-functional boundary at its last time "
+        "(openQCD's open-SF), which lqcd does not support"
+    )
 
 
 def read_ddalphaamg_slabs(
@@ -105,13 +125,13 @@ def write(file: BinaryIO, U: GaugeField, format: str, precision: str) -> None:
     extents = (lt, lx, ly, lz) if format == "openqcd" else (lt, lz, ly, lx)
     head = struct.pack(f"<{_HEADER}", *extents, _exact_plaquette(U))
     stored = SiteArray(_HEADER_BYTES, np.dtype("<c16"), _SITE_SHAPES[format])
-    with together(U.lattice.comm):
+    with funnel(file, U.lattice.comm) as sink:
         if U.lattice.rank == 0:
             file.write(head)
         if format == "openqcd":
-            _write_odd_sites(file, stored, U)
+            _write_odd_sites(sink, stored, U)
         else:
-            links.write_sites(file, stored, U, reverse=True)
+            links.write_sites(sink, stored, U, reverse=True)
 
 
 def _exact_plaquette(U: GaugeField) -> float:
@@ -121,7 +141,7 @@ def _exact_plaquette(U: GaugeField) -> float:
     return math.fsum(digits.flat) / (6 * lattice.volume)
 
 
-def _write_odd_sites(file: BinaryIO, stored: SiteArray, U: GaugeField) -> None:
+def _write_odd_sites(file: Sink, stored: SiteArray, U: GaugeField) -> None:
     """Not collective, once the plaquette has given the links their ghost zones."""
     lattice = U.lattice
     for first, (t, z, y, x) in slab_coordinates(lattice, stored.site_bytes // 2):

@@ -9,12 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from lqcd._comm import private_side, together
+from lqcd._agreement import require_same
+from lqcd._comm import Transport, private_side, together
 from lqcd._errors import FileFormatError
 
 Path = str | os.PathLike[str]
 
 TEXT_LIMIT = 16 * 2**20
+
+_PADDING = b"\0\t\n\r\x1a "  # What editors, transfers and copies in whole blocks append.
+_PADDING_LIMIT = 2**20
 
 
 class Source:
@@ -38,18 +42,32 @@ class Source:
                 raise FileFormatError("the file was truncated while it was being read")
             rest = rest[count:]
 
+    def is_padding_from(self, offset: int) -> bool:
+        """Whether only blank space and NULs follow `offset`."""
+        rest = self.size - offset
+        return 0 <= rest <= _PADDING_LIMIT and not self.read(offset, rest).strip(_PADDING)
+
     def expect_size(self, size: int, content: str) -> None:
-        """Refuse a file that has not the `size` which its header implies for `content`."""
-        if self.size != size:
+        """Refuse a file that has not the `size` which its header implies for `content`, padding aside."""
+        if not self.is_padding_from(size):
             cause = "the file is truncated" if self.size < size else "the file is too long"
             raise FileFormatError(
                 f"{cause}, or its header is damaged: {content} takes {size} bytes, but there are {self.size}"
             )
 
 
+def full_name(path: Path, comm: Any) -> str:
+    """The spelling of `path` that ranks compare, whatever their working folders. Collective."""
+    with together(comm):
+        return os.path.abspath(os.fsdecode(path))
+
+
 @contextmanager
-def open_source(path: Path, comm: Any) -> Iterator[Source]:
-    """Open `path` on every rank. A FileFormatError raised in the block gains the file's name."""
+def open_source(path: Path, comm: Any, **options: object) -> Iterator[Source]:
+    """Open `path` on every rank, and refuse ranks that differ in the file or in the `options` for reading it.
+
+    A FileFormatError raised in the block gains the file's name.
+    """
     if comm is not None:
         comm = private_side(comm)[0]
     try:
@@ -60,6 +78,9 @@ def open_source(path: Path, comm: Any) -> Iterator[Source]:
                 source = Source(stack.enter_context(io.FileIO(os.fspath(path))))
                 if source.size == 0:
                     raise FileFormatError("the file is empty")
+            if comm is not None:
+                same = {"path": full_name(path, comm), "the file's size": source.size, **options}
+                require_same(Transport(comm, neighbors=()), same)
             yield source
     except FileFormatError as error:
         error.args = (f"{os.fsdecode(path)}: {error}",)

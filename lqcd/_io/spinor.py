@@ -12,9 +12,11 @@ from lqcd._io import lime, markup, scidac
 from lqcd._io.atomic import replacing
 from lqcd._io.blocks import COMPLEX, SiteArray, slab_ranks
 from lqcd._io.checksums import Checksum, ScidacChecksum, checksum_fault
-from lqcd._io.source import Path, Source, open_source
+from lqcd._io.funnel import funnel
+from lqcd._io.source import Path, Source, full_name, open_source
 from lqcd._io.spinor_layout import PROPAGATOR_SITE, SpinorLayout, description, read_layout
 from lqcd._lattice import Lattice
+from lqcd._long_work import long_work
 
 # Our gamma_y turns tmLQCD's basis into ours. It reverses the spins, with these signs.
 _ETMC_SIGNS = np.array([-1, 1, 1, -1])
@@ -32,7 +34,7 @@ def read_spinor(path: Path, lattice: Lattice, *, verify: bool = True) -> SpinorF
     """
     if not isinstance(lattice, Lattice):
         raise TypeError(f"lattice must be a Lattice, not {type(lattice).__name__}")
-    with open_source(path, lattice.comm) as source:
+    with open_source(path, lattice.comm, verify=verify) as source:
         with together(lattice.comm):
             layout = read_layout(source, lattice.extents)
         checksums = [
@@ -86,6 +88,9 @@ def _from_etmc(slab: np.ndarray, first_time: int, time_extent: int) -> np.ndarra
 def write_spinor(psi: SpinorField, path: Path) -> None:
     """See `SpinorField.write`."""
     lattice, columns = psi.lattice, math.prod(psi.batch)
+    lattice._require_same(
+        path=full_name(path, lattice.comm), batch=psi.batch, precision=psi.precision, parity=psi.parity
+    )
     if not columns:
         raise ValueError(f"the batch {psi.batch} has no column to write")
     native = COMPLEX["double" if psi.precision == "double" else "single"]
@@ -98,13 +103,13 @@ def write_spinor(psi: SpinorField, path: Path) -> None:
         SiteArray(len(opening) + column * stride + len(head), dtype, (4, 3)) for column in range(columns)
     ]
     checksums = [ScidacChecksum(site_bytes, dtype) for _ in records]
-    with replacing(path, lattice.comm) as file:
-        with together(lattice.comm):
+    with long_work(lattice), replacing(path, lattice.comm) as file:
+        with funnel(file, lattice.comm) as sink:
             for first, ranks in slab_ranks(lattice, columns * site_bytes):
                 slab = np.empty((columns, *ranks.shape, 4, 3), native)
                 psi._read_slab(first, slab.reshape(psi.batch + slab.shape[1:]))
                 for record, sites, checksum in zip(records, slab, checksums, strict=True):
-                    record.write(file, ranks, sites, checksum)
+                    record.write(sink, ranks, sites, checksum)
         totals = [checksum.total(lattice.comm) for checksum in checksums]
         with together(lattice.comm):
             if lattice.rank == 0:

@@ -7,6 +7,7 @@ import formulas
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from support import run_python
 
 import lqcd
 from lqcd._cli import main
@@ -98,3 +99,28 @@ def test_advice_names_an_option_that_works(content, advice, option, command, tmp
     assert not (tmp_path / "b.ildg").exists()
     assert command(f"convert a b.ildg {option}")[0] == 0
     assert lqcd.read_gauge("b.ildg").lattice.extents == EXTENTS
+
+
+def test_a_bad_device_or_option_is_not_the_files_fault(command, monkeypatch):
+    status, out, errors = command("check a --extents 4 2 6 7", a=ff.nersc(LINKS))
+    assert (status, out) == (1, "") and "extents must be even" in errors
+    monkeypatch.setenv("LQCD_DEVICE", "CPU")
+    status, out, errors = command("check a")
+    assert (status, out) == (1, "") and errors.startswith("lqcd check: LQCD_DEVICE must be")
+
+
+def test_options_take_negative_numbers_in_any_notation(command):
+    status, out, _ = command("pion a --mu -1e-3 --csw -.5E+0 --kappa -1.e-2", a=ff.nersc(LINKS))
+    assert status == 0 and "kappa = -0.01, csw = -0.5, mu = -0.001" in out
+    status, _, errors = command("pion a --mu -inf")
+    assert status == 1 and "mu must be finite" in errors
+
+
+def test_check_and_convert_use_as_many_ranks_as_fit(tmp_path):
+    for extents in (4, 2, 2, 2), (2, 2, 2, 2):  # Two of three ranks can share the first.
+        links, name = ff.random_links(extents), f"{extents[0]}.nersc"
+        (tmp_path / name).write_bytes(ff.nersc(links))
+    good = tmp_path / "4.nersc", tmp_path / "2.nersc"
+    assert run_python("-m", "lqcd", "check", *good, ranks=3).count(".nersc: ok") == 2
+    run_python("-m", "lqcd", "convert", good[0], tmp_path / "new.ildg", ranks=3)
+    assert_array_equal(lqcd.read_gauge(tmp_path / "new.ildg").to_array(), ff.random_links((4, 2, 2, 2)))
