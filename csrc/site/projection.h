@@ -5,10 +5,11 @@
 
 SITE_FN cplx cphase(cplx z) { return cscale(1 / real_sqrt(cnorm2(z)), z); }
 
-/* The principal cube root of a unit number. The phase of 2 + r is a third of r's, to third order. */
-SITE_FN cplx unit_cube_root(cplx z)
+/* The principal cube root of a unit number. One that lies less than `margin` below the negative axis counts
+ * as above it. The phase of 2 + r is a third of r's, to third order. */
+SITE_FN cplx unit_cube_root(cplx z, real margin)
 {
-    const cplx diagonal = cphase(cmake(splat(1), choose(z.im < 0, splat(-1), splat(1))));
+    const cplx diagonal = cphase(cmake(splat(1), choose(z.im < -margin, splat(-1), splat(1))));
     cplx root = cchoose(z.re < 0, diagonal, creal_part(splat(1)));
     UNROLLED_ON_GPU (pass, 4) {
         const cplx rest = cmul(z, cconj(cmul(root, cmul(root, root))));
@@ -19,11 +20,21 @@ SITE_FN cplx unit_cube_root(cplx z)
 
 /* Replaces u by the unitary factor of its polar decomposition, over the cube root of its determinant.
  * Newton's iteration takes the mean of u and its inverse adjoint, both scaled to the norm of a unitary
- * matrix. A singular u gives NaN. */
-SITE_CALL void su3_project(su3 *u)
+ * matrix. A u that is singular to within rounding gives NaN.
+ *
+ * A sum of two SU(3) matrices has a real determinant. Where that is negative, rounding must not pick the
+ * root, so all that the relative `uncertainty` of u leaves near the negative axis take exp(i pi / 3). */
+SITE_CALL void su3_project(su3 *u, real uncertainty)
 {
     enum { MOST_PASSES = 40 };
     const real close = splat(sizeof(scalar) == 8 ? 1e-16 : 1e-7);
+    /* |det u|, for u scaled to the norm of a unitary matrix. Errors in its phase grow as the inverse. */
+    const real mean_square = su3_overlap(u, u) * splat(1.0 / 3);
+    su3 scaled = *u;
+    su3_scale(&scaled, 1 / real_sqrt(mean_square));
+    const real volume = real_sqrt(cnorm2(su3_determinant(&scaled)));
+    const real margin = choose(2 * uncertainty < volume, uncertainty / volume, splat(0.5));
+    const mask is_regular = volume > splat(sizeof(scalar) == 8 ? 2e-15 : 5e-7);
     for (int pass = 0; pass < MOST_PASSES; pass++) {
         su3 cofactors;
         UNROLLED (i, 3) cofactors.row[i] = color_cross(&u->row[(i + 1) % 3], &u->row[(i + 2) % 3]);
@@ -40,7 +51,8 @@ SITE_CALL void su3_project(su3 *u)
             }
         if (!any_lane(change > close)) break;
     }
-    const cplx phase = cconj(unit_cube_root(su3_determinant(u)));
+    const real one_or_nan = real_sqrt(choose(is_regular, splat(1), splat(-1)));
+    const cplx phase = cscale(one_or_nan, cconj(unit_cube_root(su3_determinant(u), margin)));
     UNROLLED (i, 3)
         UNROLLED (j, 3) ENTRY(*u, i, j) = cmul(phase, ENTRY(*u, i, j));
 }

@@ -136,6 +136,20 @@ class GaugeField(Field):
             COMPRESSIBLE[precision], COMPRESSIBLE[self.precision]
         )
 
+    @property
+    def _rounding(self) -> float:
+        """The distance from SU(3) that rounding explains in this precision."""
+        return COMPRESSIBLE[self.precision]
+
+    @property
+    def _drift(self) -> float:
+        """An update puts a link that ends this close to SU(3) back into it, and leaves all others alone.
+
+        Rounding would otherwise add up in single and half precision, and in any precision grow
+        exponentially where a third row is rebuilt from two. Whole links in double need no help.
+        """
+        return 0.0 if (self.precision, self.reconstruct) == ("double", 18) else self._rounding
+
     def _stored_as(self, precision: str, reconstruct: int) -> Self:
         code, lattice, largest = stored.precision_code(precision), self._lattice, 1.0
         if (precision, _checks.one_of("reconstruct", reconstruct, (18, 12, 8))) == (
@@ -211,7 +225,7 @@ class GaugeField(Field):
         """Saves the links as "ildg", "scidac", "nersc", "milc", "openqcd" or "ddalphaamg".
 
         `precision` is "double" or "single"; by default double, or the format's only one. The file appears
-        under its name only when it is whole. Collective: each rank writes its own block.
+        under its name only when it is whole. Collective: the first rank writes for all.
         """
         from lqcd._io.gauge import write_gauge
 
@@ -236,7 +250,13 @@ class GaugeField(Field):
         self._check_momenta(momenta)
         links, dt = self._new_links(), _checks.real("dt", dt)
         self._lattice._launch(
-            "evolve", 4, out=links._storage, links=self._storage, momenta=momenta._storage, dt=dt
+            "evolve",
+            4,
+            out=links._storage,
+            links=self._storage,
+            momenta=momenta._storage,
+            dt=dt,
+            drift=self._drift,
         )
         return links._stored_as(self.precision, self.reconstruct)
 
@@ -324,7 +344,8 @@ class GaugeField(Field):
         """`steps` times (1 - alpha) U + (alpha / 6) staples, projected onto SU(3).
 
         The projection is the unitary factor of the polar decomposition, over the cube root of its
-        determinant. With `spatial`, time links stay as they are, and the four spatial staples get alpha / 4.
+        determinant, which is exp(i pi / 3) where that is -1 to within rounding. With `spatial`, time links
+        stay as they are, and the four spatial staples get alpha / 4.
         """
         return link_smearing.ape(self, alpha, steps, spatial, progress)
 
@@ -348,7 +369,8 @@ class GaugeField(Field):
         """The links in "landau" or "coulomb" gauge, and the g for which they are `transformed(g)`.
 
         Sweeps until the site mean of tr(d† d) / 3 is below `tol`, where d is the traceless anti-Hermitian
-        part of sum_mu U_mu(x) - U_mu(x-mu), without mu = t for Coulomb gauge. After `maxiter` sweeps it
-        raises ConvergenceError. The over-relaxation `omega`, in [1, 2), by default follows the extents.
+        part of sum_mu U_mu(x) - U_mu(x-mu). Coulomb gauge leaves out mu = t, and each time slice must meet
+        `tol` by itself. After `maxiter` sweeps it raises ConvergenceError. The over-relaxation `omega`, in
+        [1, 2), by default follows the extents.
         """
         return gauge_fixing.fix_gauge(self, gauge, tol, maxiter, omega, progress)

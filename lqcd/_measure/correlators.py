@@ -71,8 +71,9 @@ def nucleon(
 ) -> NDArray[np.complex128]:
     """The correlator of eps_abc (u_a^T C gamma5 d_b) u_c over global t, projected with (1 + gamma_t) / 2.
 
-    C = gamma_y gamma_t, and the sign makes it positive just after the source. The propagators have batch
-    (4, 3), and `momentum` is that of `meson`.
+    C = gamma_y gamma_t, and the sign makes it positive just after the source. With antiperiodic quarks from
+    time t0, the slices t < t0 are reached across the boundary and are negative: negate them before rolling
+    the source to t = 0. The propagators have batch (4, 3), and `momentum` is that of `meson`.
     """
     return _correlator(
         "nucleon", 12, momentum, {"up": _propagator("up", up), "down": _propagator("down", down)}

@@ -22,14 +22,23 @@ SMALLEST_STEP = 1e-7
 
 
 def first_crossing(curve: Any, name: str, reference: float) -> float:
-    """The first time at which a piecewise polynomial of SciPy's takes the value `reference`."""
-    times, end = curve.solve(_checks.positive("reference", reference), extrapolate=False), curve.x[-1]
-    if not len(times):
+    """The first time at which a piecewise polynomial of SciPy's rises to the value `reference`."""
+    with fork_waits:
+        from scipy.optimize import brentq
+
+    # Between two of these times the curve only rises or only falls, so no crossing can hide there.
+    turns = curve.derivative().roots(extrapolate=False)
+    times, end = np.union1d(curve.x, turns[np.isfinite(turns)]), curve.x[-1]
+    reached = curve(times) >= _checks.positive("reference", reference)
+    if not reached.any():
         raise ValueError(
             f"{name} does not reach {reference:g} by t = {end:g}, where it is {curve(end):.3g}; "
             "call flow() with a larger time"
         )
-    return float(times.min())
+    if reached[0]:
+        raise ValueError(f"{name} has passed {reference:g} before the flow's first time, t = {times[0]:g}")
+    after = reached.argmax()
+    return float(brentq(lambda t: curve(t) - reference, times[after - 1], times[after], xtol=1e-15))
 
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
@@ -77,14 +86,17 @@ class Flow:
         return f"<Flow: {len(self.times) - 1} steps to t = {t:g}, where {end}>"
 
 
-def flow_step(links: GaugeField, step: float) -> tuple[GaugeField, float]:
-    """The links a step later, and their largest distance |U - U'| / 9 from a second-order step."""
+def flow_step(links: GaugeField, step: float, drift: float = 0.0) -> tuple[GaugeField, float]:
+    """The links a step later, and their largest distance |U - U'| / 9 from a second-order step.
+
+    `drift` is that of `GaugeField._drift`. It is undone once a step, in the last stage.
+    """
     lattice = links.lattice
     first, second = (MatrixField._empty(lattice, (4,), links.precision, reals=10)._storage for _ in range(2))
     stages: list[dict[str, Any]] = [
         {"weight": step / 4, "exponent": first},
         {"weight": 8 / 9 * step, "carry": -17 / 9, "previous": first, "exponent": second},
-        {"weight": 3 / 4 * step, "carry": -1, "previous": second, "first": first},
+        {"weight": 3 / 4 * step, "carry": -1, "previous": second, "first": first, "drift": drift},
     ]
     for stage in stages:
         out = links._like()
@@ -129,7 +141,7 @@ def _integrate(U: GaugeField, time: float, step: float | None, tol: float, work:
         later = now + size if step is None else len(rows) * size
         later = float(time) if later > time - 1e-6 * size else later
         size_taken = later - now
-        flowed, distance = flow_step(links, size_taken)
+        flowed, distance = flow_step(links, size_taken, U._drift)
         if step is None:
             growth = 0.9 * (tol / distance) ** (1 / 3) if distance else 2
             size = min(size_taken * min(growth, 2), LARGEST_STEP)

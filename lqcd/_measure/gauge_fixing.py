@@ -1,5 +1,6 @@
 """Gauge transformations, and fixing to Landau and Coulomb gauge by over-relaxation."""
 
+import math
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from lqcd import _checks
 from lqcd._errors import ConvergenceError
 from lqcd._fields.matrix import MatrixField
+from lqcd._fields.scalar import ScalarField
 from lqcd._lattice import BOTH, EVEN, ODD
 from lqcd._long_work import LongWork, long_work
 
@@ -18,7 +20,7 @@ DIMENSIONS = {"landau": 4, "coulomb": 3}
 
 def _apply(U: "GaugeField", g: MatrixField) -> "GaugeField":
     out = U._new_links()
-    U.lattice._launch("transform_links", 4, out=out._storage, links=U._storage, g=g._storage)
+    U.lattice._launch("transform_links", 4, out=out._storage, links=U._storage, g=g._storage, drift=U._drift)
     return out
 
 
@@ -56,20 +58,31 @@ def _relax(
     def mean(sums: np.ndarray) -> float:
         return float(lattice._sum(sums)[0, 0]) / (3 * lattice.volume)
 
-    def violation() -> float:
-        return mean(lattice._launch("relax_gauge", 1, BOTH, **members))
+    def violation() -> tuple[float, float]:
+        """Returns that of the worst independent part, and the share of it that the lattice's mean is."""
+        if gauge == "landau":
+            return mean(lattice._launch("relax_gauge", 1, BOTH, **members)), 1.0
+        sites = ScalarField._empty(lattice, (), "double")
+        lattice._launch("relax_gauge", 1, BOTH, violations=sites._storage, **members)
+        slices = sites.slice_sums().real / (3 * math.prod(lattice.extents[:3]))
+        worst = float(slices.max())
+        return worst, float(slices.mean()) / worst if worst else 1.0
 
     def sweep() -> float:
         """Returns the violation that each site had just before its update."""
         even, odd = (lattice._launch("relax_gauge", 1, p, out=g._storage, **members) for p in (EVEN, ODD))
         return mean(even + odd)
 
-    for _ in range(maxiter if violation() >= tol else 0):
+    reached, share = violation()
+    for _ in range(maxiter if reached >= tol else 0):
         estimate = sweep()
         work.show(violation=estimate)
-        if estimate < 4 * tol and violation() < tol:
-            break
-    reached = violation()
+        if estimate < 4 * tol * share:  # Measuring costs as much as half a sweep, so wait until it may pass.
+            reached, share = violation()
+            if reached < tol:
+                break
+    else:
+        reached = violation()[0]
     result = _apply(U, g)._in_format_of(U), g if U.precision == "double" else g.convert(precision=U.precision)
     if not reached < tol:
         raise ConvergenceError(

@@ -40,12 +40,23 @@ def _hyp_recipes() -> list[Recipes]:
 
 
 def _project(
-    out: "GaugeField", links: "GaugeField", stapled: "GaugeField", recipes: Recipes, alpha: float
+    out: "GaugeField",
+    links: "GaugeField",
+    stapled: "GaugeField",
+    recipes: Recipes,
+    alpha: float,
+    rounding: float,
 ) -> None:
     lattice, table = links.lattice, np.array(recipes, np.int32)
     fields = {"out": out._storage, "links": links._storage, "stapled": stapled._storage}
     sums = lattice._launch(
-        "projected_smearing", len(table), **fields, recipes=table, pairs=table.shape[1], alpha=alpha
+        "projected_smearing",
+        len(table),
+        **fields,
+        recipes=table,
+        pairs=table.shape[1],
+        alpha=alpha,
+        uncertainty=rounding,
     )
     if lattice._sum(sums).any():
         raise SingularError(
@@ -83,7 +94,13 @@ def stout(U: "GaugeField", rho: float, steps: int, spatial: bool, progress: bool
 
     def step(out: "GaugeField", links: "GaugeField") -> None:
         U.lattice._launch(
-            "stout", dimensions, out=out._storage, links=links._storage, rho=rho, dimensions=dimensions
+            "stout",
+            dimensions,
+            out=out._storage,
+            links=links._storage,
+            rho=rho,
+            drift=U._drift,
+            dimensions=dimensions,
         )
 
     return _repeated(U, step, steps, spatial, progress, rho=rho)
@@ -93,7 +110,7 @@ def ape(U: "GaugeField", alpha: float, steps: int, spatial: bool, progress: bool
     recipes, alpha = _ape_recipes(3 if spatial else 4), _checks.real("alpha", alpha)
     return _repeated(
         U,
-        lambda out, links: _project(out, links, links, recipes, alpha),
+        lambda out, links: _project(out, links, links, recipes, alpha, U._rounding),
         steps,
         spatial,
         progress,
@@ -109,5 +126,5 @@ def hyp(U: "GaugeField", alphas: Sequence[float]) -> "GaugeField":
         level = links = U._for_updates()
         for recipes, alpha in zip(_hyp_recipes(), reversed(weights), strict=True):
             stapled, level = level, links._like(batch=(len(recipes),))
-            _project(level, links, stapled, recipes, alpha)
+            _project(level, links, stapled, recipes, alpha, U._rounding)
         return level._in_format_of(U)

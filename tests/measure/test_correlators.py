@@ -103,3 +103,13 @@ def test_bad_contractions_are_refused(lattice):
         lqcd.meson(S, momentum=(1, 0, 0, 0))
     with pytest.raises(ValueError, match="differ in precision"):
         lqcd.meson(S, S.convert(precision="single"))
+
+
+def test_the_nucleon_is_negative_before_the_sources_time():
+    lattice = make_lattice((4, 4, 4, 8))
+    D = lqcd.Dirac(lqcd.GaugeField.unit(lattice), kappa=0.11)
+    first, later = (D.propagator(lqcd.point_source(lattice, (0, 0, 0, t)), rtol=1e-13) for t in (0, 6))
+    moved = lqcd.nucleon(later, later).real
+    assert (moved[6:] > 0).all() and (moved[:2] < 0).all()
+    moved[:6] *= -1
+    np.testing.assert_allclose(np.roll(moved, -6), lqcd.nucleon(first, first).real, rtol=1e-7)

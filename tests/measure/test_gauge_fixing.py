@@ -81,3 +81,13 @@ def test_stopping_short_raises_with_what_was_reached(U):
 def test_bad_options_are_refused(U, options):
     with pytest.raises(ValueError, match=next(iter(options))):
         U.fix_gauge(**{"gauge": "landau"} | options)
+
+
+def test_each_time_slice_meets_the_tolerance_of_coulomb_gauge():
+    """Only one slice is away from the gauge, so the lattice's mean is a sixteenth of its violation."""
+    extents = (4, 4, 4, 16)
+    links = 0 * links_array(extents) + np.eye(3)
+    links[:, 5] = links_array(extents)[:, 5]
+    U = upload(lqcd.GaugeField, make_lattice(extents), links)
+    for tol in (1e-9, 2 * violation(links, 3)):
+        assert violation(U.fix_gauge("coulomb", tol=tol)[0].gather()[:, 5:6], 3) < tol

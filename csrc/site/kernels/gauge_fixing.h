@@ -1,8 +1,10 @@
 /* Gauge transformations, and the search for the one that maximises the sum of Re tr U_mu. */
+#include "site/drift.h"
 #include "site/subgroups.h"
 
 typedef struct {
     lqcd_view out, links, g;
+    double drift;
 } transform_links_args;
 
 SITE_FN void transform_links(const transform_links_args *a, site x, real *sums)
@@ -11,10 +13,10 @@ SITE_FN void transform_links(const transform_links_args *a, site x, real *sums)
     su3 link = load_matrix(a->links, x, x.item);
     link = su3_mul(&here, &link);
     link = su3_mul_adjoint(&link, &ahead);
-    store_matrix(a->out, x, x.item, &link);
+    store_updated_link(a->out, x, &link, a->drift);
 }
 
-KERNEL(transform_links, TRAITS(.flops = 396, .tuned = true), OUT(out), IN(links), STENCIL(g))
+KERNEL(transform_links, TRAITS(.flops = 396, .tuned = true), OUT(out), IN(links), STENCIL(g), NUMBER(drift))
 
 /* The r that maximises Re tr(r k) in each SU(2) subgroup in turn, over-relaxed to 1 + omega (r - 1). The
  * subgroups share their diagonals, and over-relaxing each on its own would cancel there. */
@@ -33,13 +35,14 @@ SITE_FN su3 relaxation(const su3 *k, real omega)
 }
 
 typedef struct {
-    lqcd_view out, links, g;
+    lqcd_view out, violations, links, g;
     double omega;
     lqcd_int dimensions;
 } relax_gauge_args;
 
-/* Sums tr(d† d) for the links transformed by g, which themselves never change. If `out` is given, it
- * gets an improved g; on one parity it may be g itself. */
+/* Sums tr(d† d) for the links transformed by g, which themselves never change, and keeps each site's
+ * in `violations` if that is given. If `out` is given, it gets an improved g; on one parity it may be g
+ * itself. */
 SITE_FN void relax_gauge(const relax_gauge_args *a, site x, real *sums)
 {
     su3 k = su3_zero();
@@ -55,6 +58,7 @@ SITE_FN void relax_gauge(const relax_gauge_args *a, site x, real *sums)
     k = su3_mul_adjoint(&g, &k); /* the transformed links that leave x */
     const su3 divergence = su3_traceless_antihermitian(&k);
     sums[0] = su3_overlap(&divergence, &divergence);
+    if (is_present(a->violations)) store_scalar(a->violations, x, 0, creal_part(sums[0]));
     if (!is_present(a->out)) return;
     const su3 r = relaxation(&k, splat(a->omega));
     g = su3_mul(&r, &g);
@@ -62,5 +66,5 @@ SITE_FN void relax_gauge(const relax_gauge_args *a, site x, real *sums)
     store_matrix(a->out, x, 0, &g);
 }
 
-KERNEL(relax_gauge, TRAITS(.flops = 3300, .sums = 1, .tuned = true), OUT(out), STENCIL(links), STENCIL(g),
-       NUMBER(omega), INTEGER(dimensions))
+KERNEL(relax_gauge, TRAITS(.flops = 3300, .sums = 1, .tuned = true), OUT(out), OUT(violations),
+       STENCIL(links), STENCIL(g), NUMBER(omega), INTEGER(dimensions))

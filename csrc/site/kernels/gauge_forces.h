@@ -1,4 +1,5 @@
 /* The forces of gauge actions, and the two steps of molecular dynamics. */
+#include "site/drift.h"
 #include "site/forces.h"
 
 typedef struct {
@@ -85,7 +86,7 @@ KERNEL(prepend_link, TRAITS(.flops = 450), OUT(out), INOUT(force), STENCIL(links
 
 typedef struct {
     lqcd_view out, links, momenta;
-    double dt;
+    double dt, drift;
 } evolve_args;
 
 /* exp(dt P) U */
@@ -95,10 +96,10 @@ SITE_FN void evolve(const evolve_args *a, site x, real *sums)
     su3_scale(&u, splat(a->dt));
     const su3 rotation = su3_exponential(&u, false), link = load_matrix(a->links, x, x.item);
     u = su3_mul(&rotation, &link);
-    store_matrix(a->out, x, x.item, &u);
+    store_updated_link(a->out, x, &u, a->drift);
 }
 
-KERNEL(evolve, TRAITS(.flops = 1200), OUT(out), IN(links), IN(momenta), NUMBER(dt))
+KERNEL(evolve, TRAITS(.flops = 1200), OUT(out), IN(links), IN(momenta), NUMBER(dt), NUMBER(drift))
 
 typedef struct {
     lqcd_view out, momenta, force;

@@ -1,10 +1,11 @@
 /* One step of each kind of smearing, and one stage of the Wilson flow. */
+#include "site/drift.h"
 #include "site/projection.h"
 #include "site/stout.h"
 
 typedef struct {
     lqcd_view out, links;
-    double rho;
+    double rho, drift;
     int dimensions;
 } stout_args;
 
@@ -13,16 +14,16 @@ SITE_FN void stout(const stout_args *a, site x, real *sums)
     const su3 staples = staples_within(&a->links, &x, x.item, a->dimensions);
     const su3 link = load_matrix(a->links, x, x.item);
     const su3 exponent = stout_exponent(&staples, &link, splat(a->rho));
-    const su3 smeared = rotated_link(&exponent, &link);
-    store_matrix(a->out, x, x.item, &smeared);
+    su3 smeared = rotated_link(&exponent, &link);
+    store_updated_link(a->out, x, &smeared, a->drift);
 }
 
-KERNEL(stout, TRAITS(.flops = 3500, .tuned = true), OUT(out), STENCIL(links), NUMBER(rho),
+KERNEL(stout, TRAITS(.flops = 3500, .tuned = true), OUT(out), STENCIL(links), NUMBER(rho), NUMBER(drift),
        CONSTANT(dimensions))
 
 typedef struct {
     lqcd_view out, exponent, links, previous, first;
-    double weight, carry;
+    double weight, carry, drift;
 } flow_stage_args;
 
 /* A stout step by X = weight Z + carry X_previous, which is kept in `exponent` if that is given.
@@ -44,12 +45,12 @@ SITE_FN void flow_stage(const flow_stage_args *a, site x, real *maxima)
         }
     }
     if (is_present(a->exponent)) store_matrix(a->exponent, x, x.item, &exponent);
-    const su3 flowed = rotated_link(&exponent, &link);
-    store_matrix(a->out, x, x.item, &flowed);
+    su3 flowed = rotated_link(&exponent, &link);
+    store_updated_link(a->out, x, &flowed, a->drift);
 }
 
 KERNEL(flow_stage, TRAITS(.flops = 3550, .sums = 1, .maxima = true, .tuned = true), OUT(out), OUT(exponent),
-       STENCIL(links), IN(previous), IN(first), NUMBER(weight), NUMBER(carry))
+       STENCIL(links), IN(previous), IN(first), NUMBER(weight), NUMBER(carry), NUMBER(drift))
 
 /* The two staples of a link along mu that step along nu, and the items that they are made of. */
 typedef struct {
@@ -61,6 +62,7 @@ typedef struct {
     const staple_recipe *recipes; /* [item][pair] */
     lqcd_int pairs;
     double alpha;
+    double uncertainty; /* of the links, from rounding */
 } projected_smearing_args;
 
 /* Projects (1 - alpha) U + alpha (the mean of staples of `stapled`): an APE step, or a level of HYP.
@@ -78,13 +80,13 @@ SITE_FN void projected_smearing(const projected_smearing_args *a, site x, real *
             su3_add(&sum, weight, &path);
         }
     }
-    su3_project(&sum);
+    su3_project(&sum, splat(a->uncertainty));
     store_matrix(a->out, x, x.item, &sum);
     sums[0] = 0 * ENTRY(sum, 0, 0).re;
 }
 
 KERNEL(projected_smearing, TRAITS(.flops = 4500, .sums = 1, .tuned = true), OUT(out), IN(links),
-       STENCIL(stapled), TABLE(recipes), INTEGER(pairs), NUMBER(alpha))
+       STENCIL(stapled), TABLE(recipes), INTEGER(pairs), NUMBER(alpha), NUMBER(uncertainty))
 
 typedef struct {
     lqcd_view out, links, source;
