@@ -42,6 +42,7 @@ class GaugeField(Field):
     _orders = MATRIX_ORDERS
     _matrix = (3, 3)
     _metadata: Mapping[str, Any] = MappingProxyType({})
+    _earlier_rounding = 0.0
 
     @classmethod
     def _of(cls, matrices: Field) -> Self:
@@ -138,8 +139,8 @@ class GaugeField(Field):
 
     @property
     def _rounding(self) -> float:
-        """The distance from SU(3) that rounding explains in this precision."""
-        return COMPRESSIBLE[self.precision]
+        """The distance from SU(3) that rounding explains, in this precision or the one before compression."""
+        return max(COMPRESSIBLE[self.precision], self._earlier_rounding)
 
     @property
     def _drift(self) -> float:
@@ -169,7 +170,10 @@ class GaugeField(Field):
         out = _core.Field(
             lattice._core, 4, BOTH, stored.FIXED if precision == "half" else code, int(reconstruct), largest
         )
-        return self._wrap(lattice, map_matrices(lattice, Map.COPY, out, self._storage), (4,))
+        links = self._wrap(lattice, map_matrices(lattice, Map.COPY, out, self._storage), (4,))
+        if reconstruct < 18:
+            links._earlier_rounding = self._rounding
+        return links
 
     def _in_format_of(self, model: "GaugeField") -> Self:
         """For links computed from `model`, which are in SU(3) if it is compressed."""

@@ -41,6 +41,14 @@ def test_chains_stay_in_su3(precision, reconstruct):
         assert distance_from_su3(U) < 2 * FEW_ROUNDINGS[precision], name
 
 
+@pytest.mark.parametrize("coarse, fine", [("single", "double"), ("half", "single")])
+def test_links_compressed_into_a_finer_precision_can_be_updated(coarse, fine):
+    U = make_links(make_lattice(EXTENTS), precision=coarse).convert(precision=fine, reconstruct=12)
+    left = FEW_ROUNDINGS[coarse] ** 2 + FEW_ROUNDINGS[fine]  # An update mends to first order.
+    for name, update in updates(U.lattice, fine).items():
+        assert distance_from_su3(update(U)) < left, name
+
+
 def test_a_long_flow_in_single_precision_follows_double():
     U = make_links(make_lattice(EXTENTS))
     double, single = (lqcd.flow(U.convert(precision=p), 4.0, step=0.01) for p in ("double", "single"))
