@@ -9,7 +9,7 @@ GPU_EXTRA := $(if $(CUDA),[$(CUDA)])
 INSTALL := $(BIN)/pip install --quiet --no-build-isolation --editable
 PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -ra -n auto --maxprocesses 4 --dist worksteal
 
-.PHONY: demo test lint kernels sanitize wheel clean
+.PHONY: demo test lint kernels stubs sanitize wheel clean
 
 demo: .venv/built
 	$(BIN)/lqcd pion
@@ -25,11 +25,15 @@ kernels: build/launches/complete .venv/with-$(or $(CUDA),cuda)
 build/launches/complete: .venv/built
 	$(MAKE) test ARGS=
 
+# Renews the kernels' Python signatures, after a change to a KERNEL line.
+stubs: .venv/built
+	$(BIN)/python tools/kernel_stubs.py > lqcd/_runtime/kernels.pyi
+
 # Runs the tests that lean hardest on the extension under AddressSanitizer and UBSan. This build also shows
 # that Clang has no warnings, and that OpenMP is optional. Python itself leaks at exit, so test_memory.py
 # looks for leaks instead.
 SANITIZED_TESTS := $(addprefix tests/,fields/test_foreign.py fields/test_orders.py fields/test_spinor.py fields/test_storage.py \
-	io/test_write_gauge.py multigrid/test_galerkin.py solvers/test_any_operator.py test_operators.py)
+	io/test_write_gauge.py multigrid/test_galerkin.py solvers/test_any_operator.py operators/test_operators.py runtime/test_kernels.py)
 sanitize: .venv/with-test
 	CC="$(filter ccache,$(CC)) clang" CFLAGS="-O0 -gline-tables-only -Werror -fno-openmp -fsanitize=address,undefined -fno-sanitize-recover=all" \
 		$(BIN)/python setup.py --quiet build --build-base build/sanitized --build-lib build/sanitized/lib
@@ -61,7 +65,7 @@ wheel: .venv/with-lint
 	@touch $@
 
 # clang-tidy sees a family of kernels as the CPU back end includes it.
-FAMILIES := $(wildcard csrc/site/*/*.h)
+FAMILIES := $(wildcard csrc/site/kernels/*/*.h)
 TIDIED := $(FAMILIES) $(filter-out csrc/cpu/family.c,$(filter %.c,$(C_FILES)))
 TIDY_FLAGS := -std=gnu11 -I. -Icsrc -Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers -Wno-psabi
 TIDY_FLAGS += -Xclang -analyzer-config -Xclang max-nodes=20000
@@ -73,11 +77,13 @@ lint: .venv/with-lint $(TIDIED:%=build/tidy/%.ok)
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo --no-cache
+	$(BIN)/python tools/check_layers.py
 	@clang-format --dry-run --Werror $(C_FILES)
 
 build/tidy/csrc/site/%.ok: csrc/site/% $(TIDY_NEEDS)
-	clang-tidy --quiet csrc/cpu/family.c -- $(TIDY_FLAGS) -DFAMILY='"site/$*"' -DREAL_BYTES=8 \
-		$(if $(filter lanewise/%,$*),-DLANEWISE=1 -DBUILD=scalar -DVECTOR_BYTES=0,-DLANEWISE=0 -DBUILD=baseline -DVECTOR_BYTES=16)
+	clang-tidy --quiet csrc/cpu/family.c -- $(TIDY_FLAGS) -DFAMILY='"site/$*"' -DFAMILIES=FAMILY -DREAL_BYTES=8 \
+		$(if $(filter kernels/lanewise/%,$*),-DLANEWISE=1 -DBUILD=scalar -DVECTOR_BYTES=0,-DLANEWISE=0 -DBUILD=baseline -DVECTOR_BYTES=16)
 	@mkdir -p $(@D) && touch $@
 
 build/tidy/csrc/python/%.c.ok: csrc/python/%.c $(TIDY_NEEDS) | .venv/ready

@@ -1,4 +1,4 @@
-"""Builds lqcd._core: the C core once, and each family of kernels for each instruction set and precision."""
+"""Builds lqcd._core: the C core once, and each folder of kernels for each instruction set and precision."""
 
 import os
 import platform
@@ -25,6 +25,7 @@ HOPPING_FLAGS = [
     "-fno-move-loop-invariants",
     "-fno-ivopts",
 ]
+SLOWEST_FOLDERS = ("gauge", "hopping", "solvers")  # start first, so that no core waits for them at the end
 # The name of a build, the bytes in its vectors, and its flags.
 BUILDS = [("scalar", 0, []), ("baseline", 16, [])]
 if platform.machine().lower() in ("x86_64", "amd64"):
@@ -34,22 +35,33 @@ if platform.machine().lower() in ("x86_64", "amd64"):
 Unit = tuple[str, Path, list[str]]  # an object's name, its source and its flags
 
 
-def kernel_units(hopping_flags: list[str]) -> list[Unit]:
+def written(target: Path, text: str) -> Path:
+    """Leaves a file that already has this text alone, so that nothing is rebuilt for it."""
+    if not target.exists() or target.read_text() != text:
+        target.write_text(text)
+    return target
+
+
+def kernel_units(build_folder: Path, hopping_flags: list[str]) -> list[Unit]:
+    """The families of kernels in one folder are compiled together, and so share their functions."""
     units = []
-    for family in sorted(Path("csrc/site").glob("*/*.h"), key=lambda path: -path.stat().st_size):
-        lanewise = family.parent.name == "lanewise"
+    folders = [path for path in Path("csrc/site/kernels").iterdir() if path.is_dir()]
+    for folder in sorted(folders, key=lambda path: (path.name not in SLOWEST_FOLDERS, path.name)):
+        families = sorted(path.relative_to("csrc").as_posix() for path in folder.glob("*.h"))
+        listing = "".join(f'#define FAMILY "{name}"\n#include FAMILY\n#undef FAMILY\n' for name in families)
+        header = written(build_folder / f"{folder.name}.h", listing)
+        lanewise, own = folder.name == "lanewise", hopping_flags if folder.name == "hopping" else []
         for build, vector_bytes, flags in BUILDS[:1] if lanewise else BUILDS:
             for real_bytes in (8,) if lanewise else (8, 4):
                 macros = {
-                    "FAMILY": f'"{family.relative_to("csrc").as_posix()}"',
+                    "FAMILIES": f'"{header.as_posix()}"',
                     "LANEWISE": int(lanewise),
                     "BUILD": build,
                     "VECTOR_BYTES": vector_bytes,
                     "REAL_BYTES": real_bytes,
                 }
                 defines = [f"-D{name}={value}" for name, value in macros.items()]
-                own = hopping_flags if family.stem == "dirac" else []
-                name = f"{family.parent.name}-{family.stem}-{build}-{real_bytes}"
+                name = f"kernels-{folder.name}-{build}-{real_bytes}"
                 units.append((name, Path("csrc/cpu/family.c"), [*KERNEL_FLAGS, *own, *flags, *defines]))
     return units
 
@@ -62,10 +74,7 @@ def embed_headers(target: Path) -> Path:
     for name, path in sorted(headers.items()):
         escaped = "".join(f"\\{byte:03o}" for byte in path.read_bytes())
         text += f'"{name.as_posix()}", "{escaped}",\n'
-    text += "0};\n"
-    if not target.exists() or target.read_text() != text:
-        target.write_text(text)
-    return target
+    return written(target, text + "0};\n")
 
 
 def is_current(target: Path, command: str) -> bool:
@@ -87,7 +96,7 @@ class BuildCore(build_ext):
         has_openmp = "-fno-openmp" not in self.cflags and self.accepts("-fopenmp", "-include", "omp.h")
         openmp = ["-fopenmp"] if has_openmp else []
         python = ["-isystem", sysconfig.get_path("include"), "-isystem", numpy.get_include()]
-        units = kernel_units(HOPPING_FLAGS if self.accepts(*HOPPING_FLAGS) else [])
+        units = kernel_units(self.folder, HOPPING_FLAGS if self.accepts(*HOPPING_FLAGS) else [])
         for source in [*map(Path, extension.sources), embed_headers(self.folder / "headers.c")]:
             flags = {"python": python, "cpu": openmp}.get(source.parent.name, [])
             units.append((f"{source.parent.name}-{source.stem}", source, flags))

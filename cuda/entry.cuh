@@ -4,7 +4,8 @@
 
 #include "cuda/storage.cuh"
 
-#include "backend/access.h"
+#include "cuda/rows.cuh"
+#include "cuda/staging.cuh"
 
 #define KERNEL(...)
 #include FAMILY
@@ -12,7 +13,7 @@
 extern "C" __global__ void __launch_bounds__(MAX_THREADS, 1)
     ENTRY_POINT(const lqcd_frame given_frame, const lqcd_walk walk, const ARGS given_args)
 {
-    take_turn();
+    wait_for_previous_kernel();
     lqcd_frame frame = given_frame; /* copies fold early enough for loops to unroll */
     ARGS args = given_args;
     SPECIALISE

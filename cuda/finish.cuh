@@ -8,7 +8,7 @@ extern "C" __global__ void __launch_bounds__(1024)
                   lqcd_bits skip, int maxima, int add)
 {
     __shared__ double of_warp[LQCD_WARP];
-    take_turn();
+    wait_for_previous_kernel();
     if (lqcd_skips(skip, blockIdx.x / sums_an_item)) return;
     partials += (size_t)blockIdx.x * count;
 

@@ -118,16 +118,16 @@ static lqcd_status mark(lqcd_device *device)
     return LQCD_OK;
 }
 
-static lqcd_status gather(lqcd_device *device, void *message, lqcd_lanes lanes)
+static lqcd_status gather(lqcd_device *device, void *message, lqcd_zone_part part)
 {
-    return copy_and_wait((lqcd_gpu *)device, ((lqcd_gpu *)device)->message_stream, message, lanes.zone,
-                         lanes.bytes);
+    return copy_and_wait((lqcd_gpu *)device, ((lqcd_gpu *)device)->message_stream, message, part.zone,
+                         part.bytes);
 }
 
-static lqcd_status scatter(lqcd_device *device, lqcd_lanes lanes, const void *message)
+static lqcd_status scatter(lqcd_device *device, lqcd_zone_part part, const void *message)
 {
-    return copy_and_wait((lqcd_gpu *)device, ((lqcd_gpu *)device)->message_stream, lanes.zone, message,
-                         lanes.bytes);
+    return copy_and_wait((lqcd_gpu *)device, ((lqcd_gpu *)device)->message_stream, part.zone, message,
+                         part.bytes);
 }
 
 static lqcd_status start(lqcd_gpu *gpu, int ordinal, const lqcd_services *services)

@@ -34,6 +34,9 @@ void lqcd_gpu_source(const lqcd_job *job, char source[LQCD_MAX_SOURCE])
     for (int mu = 0; mu < 4 && job->large && traits->fixed_extent; mu++)
         append(source, " frame.geometry.extent[%d] = %d;", mu, job->frame.geometry.extent[mu]);
 
+    if (job->frame.geometry.ghost_depth)
+        append(source, " frame.geometry.ghost_depth = %d;", job->frame.geometry.ghost_depth);
+
     const int registers = job->registers;
     append(source, "\n#define NAME %s\n#define ARGS %s_args\n#define ENTRY_POINT kernel_%s\n", kernel->name,
            kernel->name, kernel->name);

@@ -4,22 +4,22 @@
 
 #define OVERLAPPED_LOADS _Pragma("unroll 4")
 
-SITE_FN unsigned first_row(site x, int sharers)
+SITE_FN unsigned first_row(site x, int row_threads)
 {
-    const unsigned rows_a_warp = LQCD_WARP / sharers;
+    const unsigned rows_a_warp = LQCD_WARP / row_threads;
     return (unsigned)x.index / LQCD_WARP * rows_a_warp + (unsigned)x.index % rows_a_warp;
 }
 
-SITE_FN int share_of_row(site x, int sharers)
+SITE_FN int share_of_row(site x, int row_threads)
 {
-    return (unsigned)x.index % LQCD_WARP / (LQCD_WARP / sharers);
+    return (unsigned)x.index % LQCD_WARP / (LQCD_WARP / row_threads);
 }
 
 /* Share 0 gets the sum. The whole warp must call this. */
-SITE_FN real sum_over_sharers(real value, int sharers)
+SITE_FN real sum_over_row_threads(real value, int row_threads)
 {
     UNROLLED (i, 5)
-        if (1 << i < sharers) value += __shfl_down_sync(0xffffffffu, value, 16 >> i);
+        if (1 << i < row_threads) value += __shfl_down_sync(0xffffffffu, value, 16 >> i);
     return value;
 }
 
@@ -35,9 +35,9 @@ SITE_FN void load_group(real values[LQCD_COLUMNS_AT_ONCE], const float *from)
     UNROLLED (j, LQCD_COLUMNS_AT_ONCE) values[j] = __uint_as_float(words[j]);
 }
 
-SITE_FN void load_entries(cplx entries[LQCD_COLUMNS_AT_ONCE], const int *from)
+SITE_FN void load_entries(real entries[LQCD_COLUMNS_AT_ONCE][2], const int *from)
 {
     const uint4 group = *(const uint4 *)from;
     const unsigned words[] = {group.x, group.y, group.z, group.w};
-    UNROLLED (j, LQCD_COLUMNS_AT_ONCE) entries[j] = cmake((int)(words[j] << 16), (int)words[j]);
+    UNROLLED (j, LQCD_COLUMNS_AT_ONCE) entries[j][0] = (int)(words[j] << 16), entries[j][1] = (int)words[j];
 }

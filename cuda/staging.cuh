@@ -1,5 +1,5 @@
 /* A thread that walks its own run of an array wastes most of each memory transaction. So a warp moves all
- * its runs together, through shared memory. The counterpart of the CPU's functions in backend/staging.h. */
+ * its runs together, through shared memory. The counterpart of cpu/staging.h. */
 #pragma once
 
 enum { LONGEST_STAGED_RUN = 12 };

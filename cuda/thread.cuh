@@ -6,6 +6,10 @@
 #define UNROLLED(i, count) _Pragma("unroll") for (int i = 0; i < (count); i++)
 #define UNROLLED_ON_GPU(i, count) UNROLLED (i, count)
 #define WITH_CONSTANT(flag, function, ...) function(flag, __VA_ARGS__)
+#define EACH_NUMBER(i, count, ...)                                                                           \
+    UNROLLED (i, count) __VA_ARGS__
+#define WITH_SIZE_OF(field, function, ...) function((field).reals / 2, __VA_ARGS__)
+#define EACH_IN_GROUP(i, group) _Pragma("unroll 2") for (int i = 0; i < (group); i++)
 
 enum { ROOM_FOR_SUMS = true };
 #define SET_ASIDE(variable)
@@ -22,6 +26,7 @@ SITE_FN real splat(double value) { return (real)value; }
 SITE_FN real choose(mask condition, real yes, real no) { return condition ? yes : no; }
 SITE_FN bool any_lane(mask condition) { return condition; }
 SITE_FN bool could_be(bool) { return true; }
+SITE_FN mask is_nonzero(real a) { return a != 0; }
 SITE_FN real real_abs(real a) { return fabs(a); }
 SITE_FN real real_sqrt(real a) { return sqrt(a); }
 SITE_FN real real_log(real a) { return log(a); }
@@ -54,7 +59,7 @@ SITE_FN double reciprocal(double a)
 }
 
 /* A kernel may be started before the one ahead of it ends. This waits for it, and lets the next one in. */
-SITE_FN void take_turn()
+SITE_FN void wait_for_previous_kernel()
 {
 #if __CUDA_ARCH__ >= 900
     asm volatile("griddepcontrol.wait;\n\tgriddepcontrol.launch_dependents;" ::: "memory");

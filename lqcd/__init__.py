@@ -2,9 +2,8 @@
 
 from importlib import import_module as _import_module
 
+from lqcd import _pickles as _pickles
 from lqcd import solvers
-from lqcd._devices import release_memory
-from lqcd._dirac import Dirac
 from lqcd._ensembles.force_check import check_force
 from lqcd._ensembles.gauge_action import GaugeAction
 from lqcd._ensembles.heatbath import heatbath
@@ -13,25 +12,34 @@ from lqcd._ensembles.integrators import OMF2, OMF4, ForceGradient, Integrator, L
 from lqcd._ensembles.quarks import TwoFlavors
 from lqcd._ensembles.rational import Doublet, OneFlavor
 from lqcd._ensembles.stout import Stout
-from lqcd._errors import ChecksumError, ConvergenceError, DeviceError, Error, FileFormatError, SingularError
-from lqcd._fields.clover import CloverField
 from lqcd._fields.device_array import DeviceArray
 from lqcd._fields.foreign import DevicePointer
-from lqcd._fields.gauge import GaugeField
 from lqcd._fields.matrix import MatrixField
 from lqcd._fields.scalar import ScalarField
 from lqcd._fields.spinor import SpinorField
+from lqcd._gauge.field import GaugeField
+from lqcd._gauge.flow import Flow, flow
 from lqcd._io.gauge import read_gauge
 from lqcd._io.spinor import read_spinor
-from lqcd._lattice import Lattice, synchronize
 from lqcd._measure.correlators import meson, nucleon, pion
-from lqcd._measure.flow import Flow, flow
 from lqcd._measure.quark_smearing import smear
 from lqcd._measure.sources import noise_source, point_source, wall_source
 from lqcd._multigrid.multigrid import Multigrid
-from lqcd._operators import Operator
-from lqcd._profile import profile
-from lqcd._random import Random
+from lqcd._operators.operator import Operator
+from lqcd._quarks.wilson.clover import CloverField
+from lqcd._quarks.wilson.dirac import Dirac
+from lqcd._runtime.devices import release_memory
+from lqcd._runtime.errors import (
+    ChecksumError,
+    ConvergenceError,
+    DeviceError,
+    Error,
+    FileFormatError,
+    SingularError,
+)
+from lqcd._runtime.lattice import Lattice, synchronize
+from lqcd._runtime.profile import profile
+from lqcd._runtime.random import Random
 from lqcd.solvers import Solution
 
 __version__ = "0.1.0"

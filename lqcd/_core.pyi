@@ -1,4 +1,4 @@
-"""The extension. A device is -1 for the CPU, or a GPU's ordinal. Parities are 0, 1, and 2 for both."""
+"""The extension. A device is HOST for the CPU, or a GPU's ordinal."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -6,10 +6,52 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+# csrc/python/constants.c lists these.
+EVEN: int
+ODD: int
+BOTH: int
+ALL_DIRECTIONS: int
+ALL_SLICES: int
+MAX_GHOST_DEPTH: int
+DOUBLE: int
+SINGLE: int
+HALF: int
+FIXED: int
+MAGNIFICATION_BITS: int
+MAX_REALS: int
+ALGEBRA_REALS: int
+BLOCK_REALS: int
+PAULI_REALS: int
+MAP_COPY: int
+MAP_ADJOINT: int
+MAP_ALGEBRA: int
+MAP_EXPONENTIAL: int
+MAP_REUNITARIZE: int
+FACTOR_ONE: int
+FACTOR_LOCAL: int
+FACTOR_INVERSE: int
+BOTH_CHIRALITIES: int
+CG: int
+BICGSTAB: int
+GCR: int
+MULTISHIFT_CG: int
+MAX_COLUMNS: int
+MAX_SHIFTS: int
+MAX_RESTART: int
+RUNNING: int
+CONVERGED: int
+STALLED: int
+DIVERGED: int
+NOT_FINITE: int
+HOST: int
+SHAPE_UNKNOWN: int
+DO_NOT_TUNE: int
+
 class Lattice:
     """A rank's block. `split` has a bit for each direction that goes through ghosts."""
 
     lanes: int
+    sub_lattice: tuple[int, ...]
     def __init__(
         self,
         device: int,
@@ -45,12 +87,12 @@ class Buffer:
 class Operator:
     def __init__(self, lattice: Lattice, function: Callable[[Field, Field, bool], object], /) -> None:
         """`function(out, in, dagger)` does the work."""
-    def apply(self, out: Field, source: Field, flavours: int, dagger: bool, /) -> None: ...
+    def apply(self, out: Field, source: Field, group: int, dagger: bool, /) -> None: ...
     def adjoint(self) -> Operator: ...
     def normal(self) -> Operator: ...
     def shifted(self, shift: float, /) -> Operator: ...
 
-class Dirac:
+class Wilson:
     def __init__(
         self,
         links: Field,
@@ -73,11 +115,12 @@ class Dirac:
         q: int,
         y: Field | None,
         dagger: bool,
-        silent: int,
+        dropped: int,
         /,
     ) -> None:
         """out = a P (H source) + b Q y."""
     def whole(self) -> Operator: ...
+    def local(self) -> Operator: ...
     def schur(self, symmetric: bool, /) -> Operator: ...
 
 class Level:
@@ -103,7 +146,12 @@ class Level:
     def solve(self, x: tuple[Any, ...], b: tuple[Any, ...], /) -> None: ...
 
 def cycle(
-    dirac: Dirac, smoother: Dirac, smoother_precision: int, descent: tuple[Any, ...], /
+    schur: Operator | None,
+    local: Operator | None,
+    smoother: Operator | None,
+    smoother_precision: int,
+    descent: tuple[Any, ...],
+    /,
 ) -> Operator: ...
 def row_tile(lattice: Lattice, rows: int, chiral: bool, /) -> int: ...
 def coarse_multiply(
@@ -111,7 +159,7 @@ def coarse_multiply(
 ) -> None: ...
 def coarse_add(lattice: Lattice, out: tuple[Any, ...], factor: float, source: tuple[Any, ...], /) -> None: ...
 def coarse_pack(
-    lattice: Lattice, matrices: tuple[Any, ...], term: int, source: tuple[Any, ...], adjoint: bool, /
+    lattice: Lattice, matrices: tuple[Any, ...], point: int, source: tuple[Any, ...], adjoint: bool, /
 ) -> None: ...
 def regroup(
     lattice: Lattice,
@@ -123,21 +171,12 @@ def regroup(
 ) -> None:
     """Fills the blocks if `chiralities` is 0, and else the finer field."""
 
-def launch(
-    lattice: Lattice,
-    kernel: str,
-    items: int,
-    parity: int,
-    indices: int = 0,
-    ghosts: int = 15,
-    /,
-    **members: Any,
-) -> NDArray[np.float64]:
-    """Runs a kernel, and returns this rank's sums as (item, sum). Members that are left out are zero.
+class Kernel:
+    """lqcd/_runtime/kernels.py describes the call."""
 
-    `indices` is the range of a ranged kernel, and `ghosts` the directions that STENCIL members need.
-    """
+    members: list[tuple[str, str, int, bool]]  # name, kind, bytes, and whether it is optional
 
+def kernels() -> list[tuple[str, Kernel]]: ...
 def solve(
     *,
     x: Field,
@@ -148,7 +187,7 @@ def solve(
     right_factor: Operator | None,
     preconditioner: Operator | None,
     sloppy_precision: int,
-    flavours: int,
+    group: int,
     max_iterations: int,
     restart: int,
     patience: int,

@@ -8,17 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from lqcd import _checks
+from lqcd._differences import TOLERANCES, irreversibility, random_transformation, relative_distance
 from lqcd._ensembles.auxiliary_checks import gauge_dependence, refresh_fault
 from lqcd._ensembles.force_check import check_force
 from lqcd._ensembles.integrators import Integrator, Leapfrog
 from lqcd._ensembles.term import Term, in_double, require_term
 from lqcd._fields.base import Field
-from lqcd._fields.gauge import GaugeField
-from lqcd._fields.matrix import MatrixField
-from lqcd._fields.spinor import SpinorField
-from lqcd._operators import Operator
-from lqcd._random import Random, as_random
+from lqcd._fields.vector import VectorField
+from lqcd._gauge.field import GaugeField
+from lqcd._operators.operator import Operator, precision_of, space_of
+from lqcd._runtime import checks
+from lqcd._runtime.random import Random, as_random
 
 __all__ = [
     "assert_adjoint",
@@ -31,29 +31,17 @@ __all__ = [
     "assert_reversible",
 ]
 
-_TOLERANCES = {"double": 1e-13, "single": 2e-6, "half": 5e-4}
-
 
 def _tolerance(value: Any) -> float:
     if isinstance(value, Field):
-        return _TOLERANCES[value.precision]
-    return _TOLERANCES["single" if np.asarray(value).dtype in (np.float32, np.complex64) else "double"]
+        return TOLERANCES[value.precision]
+    return TOLERANCES["single" if np.asarray(value).dtype in (np.float32, np.complex64) else "double"]
 
 
 def _require(what: str, difference: float, rtol: float) -> None:
     __tracebackhide__ = True
     if not difference <= rtol:
         raise AssertionError(f"{what}: the relative difference is {difference:.2e}, and rtol is {rtol:.2e}")
-
-
-def _distance(actual: Any, expected: Any) -> float:
-    """|actual - expected| / |expected|."""
-    actual, expected = (x.gather() if isinstance(x, Field) else np.asarray(x) for x in (actual, expected))
-    if actual.shape != expected.shape:
-        raise AssertionError(f"the shapes differ: {actual.shape} and {expected.shape}")
-    actual, expected = (x.astype(complex, copy=False).ravel() for x in (actual, expected))
-    error, size = float(np.linalg.norm(actual - expected)), float(np.linalg.norm(expected))
-    return error / size if size else error and np.inf
 
 
 def assert_close(actual: Any, expected: Any, rtol: float | None = None) -> None:
@@ -63,38 +51,32 @@ def assert_close(actual: Any, expected: Any, rtol: float | None = None) -> None:
     """
     __tracebackhide__ = True
     rtol = max(_tolerance(actual), _tolerance(expected)) if rtol is None else rtol
-    _require("not close", _distance(actual, expected), rtol)
+    _require("not close", relative_distance(actual, expected), rtol)
 
 
-def _noise(op: Operator, rng: Random, parity: str | None) -> SpinorField:
-    batch, precision = (2,) if op.doublet else (), op._precision or "double"
-    return SpinorField.gaussian(op.lattice, rng, batch, precision=precision, parity=parity)
+def _noise(op: Operator, rng: Random, parity: str | None) -> VectorField:
+    return space_of(op).on(parity).gaussian(rng, precision=precision_of(op) or "double")
 
 
 def assert_linear(op: Operator, rng: Random | int = 0, rtol: float | None = None) -> None:
     """op (a psi + chi) = a op psi + op chi, for a complex a and random fields."""
     __tracebackhide__ = True
-    op, rng, a = _checks.instance("op", op, Operator), as_random(rng), 0.6 - 0.8j
+    op, rng, a = checks.instance("op", op, Operator), as_random(rng), 0.6 - 0.8j
     psi, chi = _noise(op, rng, op.parity), _noise(op, rng, op.parity)
-    difference = _distance(op @ (a * psi + chi), a * (op @ psi) + op @ chi)
+    difference = relative_distance(op @ (a * psi + chi), a * (op @ psi) + op @ chi)
     _require("the operator is not linear", difference, _tolerance(psi) if rtol is None else rtol)
 
 
 def assert_adjoint(op: Operator, rng: Random | int = 0, rtol: float | None = None) -> None:
     """<chi, op psi> = <op.H chi, psi> for random fields, relative to |chi| |op psi|."""
     __tracebackhide__ = True
-    op, rng = _checks.instance("op", op, Operator), as_random(rng)
+    op, rng = checks.instance("op", op, Operator), as_random(rng)
     psi = _noise(op, rng, op.parity)
     image = op @ psi
     chi = _noise(op, rng, image.parity)
     size = np.sqrt(chi.norm2() * image.norm2()) or 1
     difference = abs(chi.vdot(image) - (op.H @ chi).vdot(psi)) / size
     _require("op.H is not the adjoint", difference, _tolerance(psi) if rtol is None else rtol)
-
-
-def _gauge_transformation(U: GaugeField, rng: Random) -> tuple[GaugeField, MatrixField]:
-    g = GaugeField.random(_checks.instance("U", U, GaugeField).lattice, rng, precision=U.precision)[0]
-    return U.transformed(g), g
 
 
 def assert_gauge_covariant(
@@ -106,10 +88,10 @@ def assert_gauge_covariant(
     """op(U^g) g psi = g op(U) psi for a random transformation g, where `operator_on(U)` gives op(U)."""
     __tracebackhide__ = True
     rng = as_random(rng)
-    transformed, g = _gauge_transformation(U, rng)
-    op = _checks.instance("what operator_on returns", operator_on(U), Operator)
+    transformed, g = random_transformation(U, rng)
+    op = checks.instance("what operator_on returns", operator_on(U), Operator)
     psi = _noise(op, rng, op.parity).convert(precision=U.precision)
-    difference = _distance(operator_on(transformed) @ (g @ psi), g @ (op @ psi))
+    difference = relative_distance(operator_on(transformed) @ (g @ psi), g @ (op @ psi))
     _require("the operator is not gauge covariant", difference, _tolerance(psi) if rtol is None else rtol)
 
 
@@ -138,18 +120,9 @@ def assert_refresh(term: Term, U: GaugeField, rng: Random | int = 0, samples: in
     from eight times as many draws. Both fall as 1 / sqrt(samples).
     """
     __tracebackhide__ = True
-    samples = _checks.integer("samples", samples, 32)
+    samples = checks.integer("samples", samples, 32)
     if fault := refresh_fault(require_term(term), in_double(U), as_random(rng), samples):
         raise AssertionError(f"refresh does not draw with the weight exp(-action): {fault}")
-
-
-def _irreversibility(integrator: Integrator, U: GaugeField, rng: Random, length: float = 0.5) -> float:
-    momenta = MatrixField.momenta(U.lattice, rng, precision=U.precision)
-    for term in integrator.terms:
-        term.refresh(U, rng)
-    there, arriving = integrator.integrate(U, momenta, length)
-    back, returning = integrator.integrate(there, -arriving, length)
-    return float(np.max([_distance(back, U), _distance(-returning, momenta)]))
 
 
 def assert_reversible(
@@ -161,5 +134,5 @@ def assert_reversible(
     """
     __tracebackhide__ = True
     integrator = term if isinstance(term, Integrator) else Leapfrog([term], steps=4)
-    difference = _irreversibility(integrator, _checks.instance("U", U, GaugeField), as_random(rng))
+    difference = irreversibility(integrator, checks.instance("U", U, GaugeField), as_random(rng))
     _require("the trajectory is not reversible", difference, rtol)

@@ -1,23 +1,42 @@
-"""What is public is a promise. signatures.txt pins it; `python tests/test_interface.py` prints it anew."""
+"""What is public is a promise. signatures.txt pins it, and only grows.
+
+`python tests/test_interface.py` prints the lines that it lacks. A signature may gain optional parameters at
+its end, and then has a line for each of its forms.
+"""
 
 import dataclasses
 import functools
 import importlib
 import inspect
+import re
 from pathlib import Path
 
+import lqcd
+from lqcd._ensembles.history import History, Step
+
 MODULES = ["lqcd", "lqcd.solvers", "lqcd.testing", "lqcd.analysis"]
+PINNED = Path(__file__).with_name("signatures.txt").read_text().splitlines()
+OPERATORS = re.compile(
+    r"__([ri]?(add|sub|mul|matmul|truediv|pow)|neg|abs|getitem|setitem|iter|len|array|dlpack\w*)__"
+)
+# What calls return, without a public name of its own.
+RESULTS = {
+    "Step": Step,
+    "History": History,
+    "Dirac.H": type(lqcd.Dirac(lqcd.GaugeField.unit(lqcd.Lattice((2,) * 4, device="cpu")), kappa=0.1).H),
+}
 
 
 def members(kind):
-    """The public methods and properties that lqcd defines for a class."""
+    """The public methods, properties and operators that lqcd defines for a class."""
     found = {}
     for base in reversed(kind.__mro__):
         if base.__module__.startswith("lqcd"):
             found |= vars(base)
     kinds = property | functools.cached_property | classmethod | staticmethod
     for name, member in sorted(found.items()):
-        if not name.startswith("_") and (inspect.isfunction(member) or isinstance(member, kinds)):
+        is_public = not name.startswith("_") or OPERATORS.fullmatch(name)
+        if is_public and (inspect.isfunction(member) or isinstance(member, kinds)):
             yield name, getattr(kind, name)
 
 
@@ -29,10 +48,16 @@ def public_objects():
                 yield f"{module.__name__}.{name}", value
             if inspect.isclass(value):
                 yield from ((f"{module.__name__}.{name}.{key}", member) for key, member in members(value))
+    for name, kind in RESULTS.items():
+        yield from ((f"{name}.{key}", member) for key, member in members(kind))
 
 
 def described(name, value):
-    if not callable(value) or (inspect.isclass(value) and not inspect.isfunction(value.__init__)):
+    if (
+        OPERATORS.search(name)
+        or not callable(value)
+        or (inspect.isclass(value) and not inspect.isfunction(value.__init__))
+    ):
         return name
     parameters = inspect.signature(value).parameters.values()
     return name + str(
@@ -40,9 +65,29 @@ def described(name, value):
     )
 
 
-def test_the_public_signatures_are_the_pinned_ones():
-    pinned = Path(__file__).with_name("signatures.txt").read_text().splitlines()
-    assert [described(*entry) for entry in public_objects()] == pinned
+def interface():
+    history = History([], [])
+    yield from (described(*entry) for entry in public_objects())
+    yield from (f"Step.{field.name}" for field in dataclasses.fields(Step))
+    yield from (f"History[{name!r}]" for name in history)
+    yield from (f"History.{name}" for name in [*history, "terms"] if hasattr(history, name))
+
+
+def is_kept(promise, lines):
+    """Whether some line is the promise, or the same with more optional parameters."""
+    longer = re.compile(re.escape(promise[:-1]) + r"(, \*)?(, \w+=[^,]+)+\)")
+    return any(line == promise or (promise.endswith(")") and longer.fullmatch(line)) for line in lines)
+
+
+def test_all_that_is_public_is_pinned():
+    assert [line for line in interface() if line not in PINNED] == []
+
+
+def test_all_that_is_pinned_is_kept():
+    lines = list(interface())
+    assert [promise for promise in PINNED if not is_kept(promise, lines)] == []
+    assert is_kept("f(a, b=1)", ["f(a, b=1, *, c=2)"])
+    assert not is_kept("f(a, b=1)", ["f(a, b=1, *, c)", "f(a, b=2)", "f(a, c=2, b=1)", "f(a, b=12)"])
 
 
 def test_every_public_name_has_a_docstring():
@@ -50,7 +95,9 @@ def test_every_public_name_has_a_docstring():
         generated = dataclasses.is_dataclass(value) and value.__doc__.startswith(f"{value.__name__}(")
         return (value.__doc__ if inspect.isclass(value) else inspect.getdoc(value)) and not generated
 
-    assert [name for name, value in public_objects() if not is_documented(value)] == []
+    assert [
+        name for name, value in public_objects() if not (OPERATORS.search(name) or is_documented(value))
+    ] == []
 
 
 def test_nothing_public_is_left_out_of_all():
@@ -62,4 +109,4 @@ def test_nothing_public_is_left_out_of_all():
 
 
 if __name__ == "__main__":
-    print(*(described(*entry) for entry in public_objects()), sep="\n")
+    print(*(line for line in interface() if line not in PINNED), sep="\n")

@@ -12,6 +12,8 @@ from numpy.testing import assert_array_equal
 
 import lqcd
 from lqcd import _pickles
+from lqcd._gauge.links import links_from
+from lqcd._runtime.pickling import PICKLE_VERSION
 
 EXTENTS = (4, 2, 6, 8)
 
@@ -92,7 +94,7 @@ def test_missing_gpu_gives_the_cpu():
 
 def test_newer_pickle_is_refused(U, monkeypatch):
     with monkeypatch.context() as later:
-        later.setattr(_pickles, "VERSION", _pickles.VERSION + 1)
+        later.setattr("lqcd._fields.base.PICKLE_VERSION", PICKLE_VERSION + 1)
         content = pickle.dumps(U)
     with pytest.raises(lqcd.FileFormatError, match="needs a newer lqcd"):
         pickle.loads(content)
@@ -128,7 +130,7 @@ def test_fields_that_hold_infinity_or_nan_come_back(U, precision, overflow):
     psi, matrices = lqcd.SpinorField.gaussian(U.lattice, 0, 2), lqcd.MatrixField.momenta(U.lattice, 0)
     fields = [overflow(field) for field in (psi, psi.even, matrices, matrices.trace())]
     clover = lqcd.CloverField.from_gauge(U, 1e200).squared(0)
-    for field in (*fields, clover, lqcd.GaugeField._of(overflow(matrices))):
+    for field in (*fields, clover, links_from(lqcd.GaugeField, overflow(matrices))):
         field = field.convert(precision=precision)
         back = pickle.loads(pickle.dumps(field))
         assert repr(back) == repr(field) and not np.isfinite(back.to_array()).all()

@@ -12,8 +12,7 @@ import sys
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from lqcd import _core, _kernel_cache
-from lqcd._fields.storage import DOUBLE
+from lqcd._runtime import core, kernel_cache
 
 FINISH = '#include "cuda/finish.cuh"\n'
 SETTING = re.compile(
@@ -59,7 +58,7 @@ def main() -> None:
     if not launched:
         sys.exit(f"{arguments.folder} holds no kernels; `make test` records them")
     print(f"The tests launched {sum(map(len, launched.values()))} variants of {len(launched)} kernels.")
-    for name, sample in _core.sample_sources(DOUBLE, 0b1111):
+    for name, sample in core.sample_sources(core.DOUBLE, core.ALL_DIRECTIONS):
         if name not in launched:
             print(f"They did not launch {name}, so a sample stands in.")
             launched[name].add(sample)
@@ -71,7 +70,7 @@ def main() -> None:
             shaped = on_a_small_whole_lattice(source) if (small + architecture) % 2 else source
             jobs.append((shaped, architectures[architecture]))
     with ProcessPoolExecutor() as pool:
-        results = [pool.submit(_kernel_cache.module_image, *job) for job in jobs]
+        results = [pool.submit(kernel_cache.module_image, *job) for job in jobs]
     failures = [
         f"{name_of(source)} for sm_{architecture}: {result.exception()}\n{source}"
         for (source, architecture), result in zip(jobs, results, strict=True)

@@ -13,7 +13,8 @@ typedef struct {
     int sites, rows, slab;
 } lqcd_shape;
 
-enum { LQCD_MAX_SHAPES = 32 };
+enum { LQCD_MAX_SHAPES = 32, LQCD_SHAPE_UNKNOWN = -1, LQCD_DO_NOT_TUNE = -2 };
+enum { LQCD_HOST = -1 }; /* the ordinal of the CPU */
 
 typedef struct {
     const lqcd_kernel *kernel;
@@ -34,11 +35,11 @@ typedef struct {
 typedef struct {
     char *zone;
     size_t bytes, run, offset;
-} lqcd_lanes;
+} lqcd_zone_part;
 
 typedef struct lqcd_device lqcd_device;
 struct lqcd_device {
-    int ordinal;        /* of the GPU, or -1 */
+    int ordinal;        /* of the GPU, or LQCD_HOST */
     int tile_indices;   /* consecutive indices whose records are interleaved */
     int max_lanes;      /* sub-lattices that it can run together */
     size_t cache_bytes; /* of the last level */
@@ -64,8 +65,8 @@ struct lqcd_device {
 
     /* Messages: after `mark`, `gather` and `scatter` wait only for the work that came before it. */
     lqcd_status (*mark)(lqcd_device *);
-    lqcd_status (*gather)(lqcd_device *, void *message, lqcd_lanes);
-    lqcd_status (*scatter)(lqcd_device *, lqcd_lanes, const void *message);
+    lqcd_status (*gather)(lqcd_device *, void *message, lqcd_zone_part);
+    lqcd_status (*scatter)(lqcd_device *, lqcd_zone_part, const void *message);
 };
 
 /* A NaN that no arithmetic makes. */
@@ -75,7 +76,7 @@ struct lqcd_device {
 typedef struct {
     /* Turns CUDA source into a module image, which the caller frees. */
     lqcd_status (*compile)(const char *source, int architecture, void **image);
-    /* The shape that an earlier run chose: its number, -1 if there is none, or -2 for "do not tune". */
+    /* The shape that an earlier run chose: its number, LQCD_SHAPE_UNKNOWN or LQCD_DO_NOT_TUNE. */
     lqcd_status (*recall)(int ordinal, lqcd_bits key, int *choice);
     lqcd_status (*remember)(int ordinal, lqcd_bits key, int choice);
 } lqcd_services;

@@ -42,12 +42,16 @@ SITE_FN void box_point(int coordinate[4], const int extent[4], unsigned index, i
 }
 
 /* The ghost zone of direction mu takes in the ghosts of lower directions, and so holds the corners. */
-SITE_FN int zone_margin(site x, int mu, int nu) { return nu < mu && is_split(x, nu) ? LQCD_GHOST_DEPTH : 0; }
+SITE_FN int zone_margin(site x, int mu, int nu)
+{
+    return nu < mu && is_split(x, nu) ? x.geometry->ghost_depth : 0;
+}
 
 SITE_FN void zone_extents(int extent[4], site x, int mu)
 {
     UNROLLED (nu, 4)
-        extent[nu] = nu == mu ? LQCD_GHOST_DEPTH : along(x.geometry->extent, nu) + 2 * zone_margin(x, mu, nu);
+        extent[nu] =
+            nu == mu ? x.geometry->ghost_depth : along(x.geometry->extent, nu) + 2 * zone_margin(x, mu, nu);
 }
 
 SITE_CALL int ghost_index(site x, int mu)
@@ -55,8 +59,8 @@ SITE_CALL int ghost_index(site x, int mu)
     const lqcd_geometry *g = x.geometry;
     int extent[4], within[4];
     zone_extents(extent, x, mu);
-    UNROLLED (nu, 4) within[nu] = nu == mu ? x.coordinate[nu] & 1 : x.coordinate[nu] + zone_margin(x, mu, nu);
-    const int side = along(x.coordinate, mu) > 0;
+    const int side = along(x.coordinate, mu) > 0, start = side ? along(g->extent, mu) : -g->ghost_depth;
+    UNROLLED (nu, 4) within[nu] = x.coordinate[nu] + (nu == mu ? -start : zone_margin(x, mu, nu));
     return along(g->zone_start, mu) + side * along(g->zone_size, mu) + box_index(within, extent);
 }
 
@@ -92,7 +96,7 @@ SITE_FN site stepped(site x, int mu, int step, bool wrap)
     return x;
 }
 
-/* x + step mu, with step +1 or -1. A STENCIL field can be read up to two sites beyond the block. */
+/* x + step mu, with step +1 or -1. A STENCIL field reaches the kernel's `depth` beyond the block. */
 SITE_FN site neighbor(site x, int mu, int step) { return located(stepped(x, mu, step, !is_split(x, mu))); }
 
 /* The same as if the block were periodic, for kernels that bring their own halo. */
@@ -178,7 +182,7 @@ SITE_FN bool zone_site(site *x, site *original, int mu, int side, int index)
     *original = *x;
     UNROLLED (nu, 4) {
         const int length = along(x->geometry->extent, nu);
-        x->coordinate[nu] += nu != mu ? -zone_margin(*x, mu, nu) : side ? length : -LQCD_GHOST_DEPTH;
+        x->coordinate[nu] += nu != mu ? -zone_margin(*x, mu, nu) : side ? length : -x->geometry->ghost_depth;
         original->coordinate[nu] = x->coordinate[nu] + (nu != mu ? 0 : side ? -length : length);
     }
     original->lane ^= along(x->geometry->lane_bit, mu);

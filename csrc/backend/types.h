@@ -8,7 +8,9 @@ typedef struct {
 } lqcd_complex;
 
 enum { LQCD_EVEN, LQCD_ODD, LQCD_BOTH };
-enum { LQCD_GHOST_DEPTH = 2, LQCD_MAX_REALS = 72, LQCD_MAX_SUMS = 8, LQCD_WARP = 32 };
+enum { LQCD_ALL_DIRECTIONS = 15 }; /* a set of directions has bit mu for each */
+enum { LQCD_MAX_GHOST_DEPTH = 4, LQCD_MAX_REALS = 72, LQCD_MAX_SUMS = 8, LQCD_WARP = 32 };
+enum { LQCD_COLUMNS_AT_ONCE = 4 };   /* of a small matrix, in the kernels that work on rows */
 enum { LQCD_UNTUNED_THREADS = 128 }; /* the most in a GPU's block, unless the kernel is tuned */
 
 /* HALF is 16-bit fixed point with a scale in each site's record; FIXED has one scale for the field. */
@@ -22,6 +24,7 @@ typedef struct {
     int origin[4], global[4];
     int lanes;
     int split;                       /* bit mu: neighbours across that edge come from ghosts */
+    int ghost_depth;                 /* of this launch's ghost zones; even */
     int zone_start[4], zone_size[4]; /* indices of the ghost zones: behind, then ahead */
     int face_start[4], face_size[4]; /* the same for the hopping term's halo */
 } lqcd_geometry;
@@ -30,6 +33,7 @@ typedef struct {
  * Strides are in bytes, and 0 where there is one item or one parity. */
 typedef struct {
     char *data, *ghost;
+    lqcd_bits *writes; /* on the host: counts the launches that wrote to this memory */
     lqcd_int item_stride, parity_stride;
     lqcd_int ghost_tile_stride;
     int ghost_item_stride, ghost_parity_stride;
@@ -37,6 +41,11 @@ typedef struct {
     float scale;   /* of a FIXED field */
     int streaming; /* too large to stay in cache */
 } lqcd_view;
+
+/* The factors for what comes from across each edge of a rank's block. core/boundary.h works them out. */
+typedef struct {
+    lqcd_complex behind[4], ahead[4];
+} lqcd_edges;
 
 /* What one launch covers. */
 typedef struct {

@@ -10,7 +10,7 @@
 typedef struct {
     const lqcd_lattice *lattice;
     int count;
-    lqcd_lanes lanes[8];
+    lqcd_zone_part parts[8];
     lqcd_message messages[8];
     lqcd_buffer *sent, *received;
 } lqcd_exchange;
@@ -28,6 +28,3 @@ lqcd_status lqcd_exchange_finish(lqcd_exchange *exchange);
 /* All three steps at once. */
 lqcd_status lqcd_exchange_run(lqcd_exchange *exchange);
 void lqcd_exchange_clear(lqcd_exchange *exchange);
-
-/* Gives a field its ghost zones in those directions, unless it has some. Collective. */
-lqcd_status lqcd_field_make_ghosts(lqcd_field *field, int directions);

@@ -50,7 +50,6 @@ lqcd_status lqcd_field_like(lqcd_field *field, const lqcd_field *model, int prec
 void lqcd_field_clear(lqcd_field *field)
 {
     lqcd_buffer_clear(&field->buffer);
-    lqcd_buffer_clear(&field->ghosts);
     field->data = NULL;
 }
 
@@ -80,6 +79,7 @@ lqcd_status lqcd_field_set(lqcd_field *field, const lqcd_field *source)
     if (source && (source->lattice->device != device || parity_bytes(source) != parity_bytes(field) ||
                    memcmp(&source->format, &field->format, offsetof(lqcd_format, scale)) != 0))
         return LQCD_FAIL(LQCD_BAD_ARGUMENT, "only fields of one format can be copied as bytes");
+    __atomic_add_fetch(&field->buffer->writes, 1, __ATOMIC_RELEASE);
     const bool at_once = bytes == field->item_stride && (!source || bytes == source->item_stride);
     const int items = field->format.items, step = at_once ? items : 1;
     for (int item = 0; item < items; item += step) {
@@ -103,14 +103,12 @@ lqcd_view lqcd_view_of(const lqcd_field *field)
 {
     if (!field || !field->buffer) return (lqcd_view){0};
     const lqcd_format *format = &field->format;
-    lqcd_view view = {.data = field->data,
-                      .item_stride = format->items > 1 ? field->item_stride : 0,
-                      .parity_stride = format->parity == LQCD_BOTH ? parity_bytes(field) : 0,
-                      .items = format->items,
-                      .precision = format->precision,
-                      .reals = format->reals,
-                      .scale = format->scale};
-    const lqcd_buffer *ghosts = __atomic_load_n(&field->ghosts, __ATOMIC_ACQUIRE);
-    if (ghosts) lqcd_view_attach(&view, field->lattice, format, ghosts->memory);
-    return view;
+    return (lqcd_view){.data = field->data,
+                       .writes = &field->buffer->writes,
+                       .item_stride = format->items > 1 ? field->item_stride : 0,
+                       .parity_stride = format->parity == LQCD_BOTH ? parity_bytes(field) : 0,
+                       .items = format->items,
+                       .precision = format->precision,
+                       .reals = format->reals,
+                       .scale = format->scale};
 }

@@ -12,7 +12,7 @@ typedef struct {
 typedef struct {
     const lqcd_lattice *lattice;
     lqcd_format format;
-    lqcd_buffer *buffer, *ghosts;
+    lqcd_buffer *buffer;
     char *data;
     lqcd_int item_stride;
 } lqcd_field;

@@ -1,6 +1,6 @@
 #include "core/lattice.h"
 
-enum { FEWEST_VECTOR_LANES = 4, MOST_GHOSTED_SITES = 1 << 30 };
+enum { FEWEST_VECTOR_LANES = 4, MOST_SITES = 1 << 30 };
 
 /* Halves directions into lanes, those that are not split first, and t first. A sub-lattice's extents
  * must stay even, so that all lanes have the same parity. */
@@ -19,19 +19,14 @@ static void choose_lanes(lqcd_geometry *geometry, int max_lanes)
     if (halved.lanes >= FEWEST_VECTOR_LANES) *geometry = halved;
 }
 
-static void lay_out_ghosts(lqcd_lattice *lattice)
+static void lay_out_halo(lqcd_lattice *lattice)
 {
     lqcd_geometry *g = &lattice->geometry;
-    int with_lower_ghosts = lattice->indices;
+    lattice->halo_indices = 0;
     for (int mu = 0; mu < 4; mu++) {
-        g->zone_start[mu] = lattice->ghost_indices;
         g->face_start[mu] = lattice->halo_indices;
         if (!((g->split >> mu) & 1)) continue;
-        const int zone = with_lower_ghosts / g->extent[mu] * LQCD_GHOST_DEPTH;
-        g->zone_size[mu] = lqcd_whole_tiles(lattice, zone);
         g->face_size[mu] = lqcd_whole_tiles(lattice, lattice->indices / g->extent[mu]);
-        with_lower_ghosts += 2 * zone;
-        lattice->ghost_indices += 2 * g->zone_size[mu];
         lattice->halo_indices += 2 * g->face_size[mu];
     }
 }
@@ -48,22 +43,35 @@ lqcd_status lqcd_lattice_init(lqcd_lattice *lattice, const int local[4], const i
         g->extent[mu] = local[mu];
         g->origin[mu] = origin[mu];
         g->global[mu] = global[mu];
-        sites *= local[mu] + ((split >> mu) & 1) * 2.0 * LQCD_GHOST_DEPTH;
+        sites *= local[mu];
     }
-    if (sites > MOST_GHOSTED_SITES)
+    if (sites > MOST_SITES)
         return LQCD_FAIL(LQCD_BAD_ARGUMENT,
                          "a rank holds at most 2^30 sites, not %.3g; split the lattice over more ranks",
                          sites);
     choose_lanes(g, lattice->device->max_lanes);
     lattice->indices = g->extent[0] / 2 * g->extent[1] * g->extent[2] * g->extent[3];
-    lattice->ghost_indices = lattice->halo_indices = 0;
-    lay_out_ghosts(lattice);
+    lay_out_halo(lattice);
     return LQCD_OK;
 }
 
-bool lqcd_is_outer_edge(const lqcd_lattice *lattice, int mu, int side)
+lqcd_status lqcd_lattice_lay_out_ghosts(lqcd_lattice *lattice, int depth)
 {
-    const lqcd_geometry *g = &lattice->geometry;
-    return side ? g->origin[mu] + g->extent[mu] * (g->lane_bit[mu] ? 2 : 1) == g->global[mu]
-                : g->origin[mu] == 0;
+    lqcd_geometry *g = &lattice->geometry;
+    lqcd_int with_lower_ghosts = lattice->indices;
+    g->ghost_depth = (depth + 1) / 2 * 2; /* so that a zone has as many even sites as odd ones */
+    lattice->ghost_indices = 0;
+    for (int mu = 0; mu < 4; mu++) {
+        g->zone_start[mu] = lattice->ghost_indices;
+        if (!((g->split >> mu) & 1)) continue;
+        const lqcd_int zone = with_lower_ghosts / g->extent[mu] * g->ghost_depth;
+        with_lower_ghosts += 2 * zone;
+        if (2 * with_lower_ghosts * g->lanes > MOST_SITES)
+            return LQCD_FAIL(LQCD_BAD_ARGUMENT,
+                             "a rank holds at most 2^30 sites with their ghosts; split the "
+                             "lattice over more ranks");
+        g->zone_size[mu] = lqcd_whole_tiles(lattice, (int)zone);
+        lattice->ghost_indices += 2 * g->zone_size[mu];
+    }
+    return LQCD_OK;
 }

@@ -31,6 +31,9 @@ typedef struct {
 lqcd_status lqcd_lattice_init(lqcd_lattice *lattice, const int local[4], const int origin[4],
                               const int global[4], int split);
 
+/* Makes room for ghosts of at least that depth. A launch does this to its own copy of the lattice. */
+lqcd_status lqcd_lattice_lay_out_ghosts(lqcd_lattice *lattice, int depth);
+
 static inline lqcd_int lqcd_sites_of_parity(const lqcd_lattice *lattice)
 {
     return (lqcd_int)lattice->indices * lattice->geometry.lanes;
@@ -41,6 +44,3 @@ static inline int lqcd_whole_tiles(const lqcd_lattice *lattice, int indices)
     const int tile = lattice->device->tile_indices;
     return (indices + tile - 1) / tile * tile;
 }
-
-/* Whether the block's edge along mu, behind (0) or ahead (1), is the lattice's. */
-bool lqcd_is_outer_edge(const lqcd_lattice *lattice, int mu, int side);

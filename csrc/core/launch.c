@@ -6,12 +6,12 @@
 
 enum { LARGE_BLOCK = 12 * 12 * 12 * 12 };
 
-static _Thread_local lqcd_witness *own_witness;
+static _Thread_local lqcd_launch_listener *own_listener;
 
-lqcd_witness *lqcd_swap_witness(lqcd_witness *witness)
+lqcd_launch_listener *lqcd_swap_listener(lqcd_launch_listener *listener)
 {
-    lqcd_witness *before = own_witness;
-    own_witness = witness;
+    lqcd_launch_listener *before = own_listener;
+    own_listener = listener;
     return before;
 }
 
@@ -29,8 +29,8 @@ lqcd_job lqcd_job_for(const lqcd_lattice *lattice, const lqcd_kernel *kernel, co
                     .large = 2 * lqcd_sites_of_parity(lattice) >= LARGE_BLOCK,
                     .registers = work.registers ? work.registers : kernel->traits.registers,
                     .add_to_sums = work.add_to_sums};
-    job.variant =
-        lqcd_mix(kernel->name_hash, job.registers << 5 | lattice->geometry.split << 1 | (work.sums != NULL));
+    job.variant = lqcd_mix(kernel->name_hash, job.registers << 8 | lattice->geometry.ghost_depth << 5 |
+                                                  lattice->geometry.split << 1 | (work.sums != NULL));
     for (const lqcd_member *member = kernel->members; member->kind; member++) {
         if (member->kind == LQCD_CONSTANT)
             job.variant = lqcd_mix(job.variant, lqcd_constant_in(args, member));
@@ -42,6 +42,38 @@ lqcd_job lqcd_job_for(const lqcd_lattice *lattice, const lqcd_kernel *kernel, co
     for (int mu = 0; mu < 4 && job.large && kernel->traits.fixed_extent; mu++)
         job.variant = lqcd_mix(job.variant, lattice->geometry.extent[mu]);
     return job;
+}
+
+/* Refuses fields that are missing, or hold something else than the KERNEL line says. */
+static lqcd_status check_fields(const lqcd_lattice *lattice, const lqcd_kernel *kernel, const void *args)
+{
+    int common_reals = 0;
+    for (const lqcd_member *member = kernel->members; member->kind; member++) {
+        if (!lqcd_is_field(member)) continue;
+        const lqcd_view *view = lqcd_view_in(args, member);
+        if (view->precision == LQCD_ABSENT) {
+            if (member->optional) continue;
+            return LQCD_FAIL(LQCD_BAD_ARGUMENT, "the kernel %s needs '%s'", kernel->name, member->name);
+        }
+        if (!member->sizes && !common_reals) common_reals = view->reals;
+        if (member->sizes ? !(member->sizes & LQCD_SIZE_BIT(view->reals)) : view->reals != common_reals)
+            return LQCD_FAIL(LQCD_BAD_ARGUMENT, "the kernel %s cannot take %d reals a site as '%s'",
+                             kernel->name, view->reals, member->name);
+        if (view->items < member->items)
+            return LQCD_FAIL(LQCD_BAD_ARGUMENT, "the kernel %s needs %d items in '%s', not %d", kernel->name,
+                             member->items, member->name, view->items);
+        if (member->kind == LQCD_STENCIL && lattice->geometry.split && !view->ghost)
+            return LQCD_FAIL(LQCD_BAD_ARGUMENT, "the kernel %s needs ghosts for '%s'", kernel->name,
+                             member->name);
+    }
+    return LQCD_OK;
+}
+
+static void count_writes(const lqcd_kernel *kernel, const void *args)
+{
+    for (const lqcd_member *member = kernel->members; member->kind; member++)
+        if (lqcd_is_written(member) && lqcd_view_in(args, member)->writes)
+            __atomic_add_fetch(lqcd_view_in(args, member)->writes, 1, __ATOMIC_RELEASE);
 }
 
 /* The bytes that a launch must move, counting each field once, and its flops. */
@@ -110,7 +142,9 @@ lqcd_status lqcd_launch(const lqcd_lattice *lattice, const lqcd_kernel *kernel, 
     lqcd_device *device = lattice->device;
     lqcd_job job = lqcd_job_for(lattice, kernel, args, work);
     if (!job.frame.items || !job.frame.indices) return LQCD_OK;
-    if (own_witness) own_witness->see(own_witness, kernel, args, work);
+    LQCD_TRY(check_fields(lattice, kernel, args));
+    count_writes(kernel, args);
+    if (own_listener) own_listener->see(own_listener, &job, work);
 
     LQCD_SCOPED(lqcd_buffer) *partials = NULL;
     if (work.sums) {

@@ -17,12 +17,12 @@ typedef struct {
 lqcd_status lqcd_launch(const lqcd_lattice *lattice, const lqcd_kernel *kernel, void *args, lqcd_work work);
 
 /* Told of each launch that its thread makes. */
-typedef struct lqcd_witness {
-    void (*see)(struct lqcd_witness *self, const lqcd_kernel *kernel, const void *args, lqcd_work work);
-} lqcd_witness;
+typedef struct lqcd_launch_listener {
+    void (*see)(struct lqcd_launch_listener *self, const lqcd_job *job, lqcd_work work);
+} lqcd_launch_listener;
 
-/* Sets the calling thread's witness, or with NULL none, and returns the one before. */
-lqcd_witness *lqcd_swap_witness(lqcd_witness *witness);
+/* Sets the calling thread's listener, or with NULL none, and returns the one before. */
+lqcd_launch_listener *lqcd_swap_listener(lqcd_launch_listener *listener);
 
 /* What lqcd_launch would hand to the device, but for the sums. */
 lqcd_job lqcd_job_for(const lqcd_lattice *lattice, const lqcd_kernel *kernel, const void *args,

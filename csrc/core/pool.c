@@ -95,6 +95,7 @@ void lqcd_buffer_clear(lqcd_buffer **reference)
     lqcd_buffer *buffer = *reference;
     *reference = NULL;
     if (!buffer || __atomic_sub_fetch(&buffer->references, 1, __ATOMIC_ACQ_REL)) return;
+    lqcd_buffer_clear(&buffer->ghosts);
     lqcd_device *device = buffer->device;
     pool *p = device->pool;
     pthread_mutex_lock(&device->lock);

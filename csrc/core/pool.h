@@ -4,13 +4,24 @@
 
 #include "backend/device.h"
 
+/* What ghosts are a copy of: which part of a buffer, after how many writes, and how far. See ghosts.h. */
+typedef struct {
+    lqcd_bits writes;
+    const char *data;
+    lqcd_int item_stride;
+    int items, parity, directions, depth;
+} lqcd_ghost_label;
+
 typedef struct lqcd_buffer {
     lqcd_device *device;
     lqcd_space space;
     size_t bytes;
     char *memory;
     int references;
-    struct lqcd_buffer *next; /* among the idle ones */
+    lqcd_bits writes;
+    struct lqcd_buffer *ghosts; /* kept for a field in this buffer, or NULL */
+    lqcd_ghost_label label;     /* if this buffer holds ghosts */
+    struct lqcd_buffer *next;   /* among the idle ones */
 } lqcd_buffer;
 
 typedef struct {

@@ -4,8 +4,6 @@
 
 #include "backend/table.h"
 
-enum { UNKNOWN = -1 };
-
 static lqcd_table chosen;
 
 static lqcd_bits key_of(const lqcd_job *job)
@@ -51,7 +49,7 @@ lqcd_status lqcd_tune(const lqcd_lattice *lattice, lqcd_job *job, bool repeatabl
     const int count = device->shapes(job, shapes);
     int choice;
     LQCD_TRY(lattice->services->recall(device->ordinal, key, &choice));
-    if (choice == UNKNOWN || choice >= count) {
+    if (choice == LQCD_SHAPE_UNKNOWN || choice >= count) {
         choice = 0;
         LQCD_TRY(fastest(device, *job, shapes, count, &choice));
         LQCD_TRY(lattice->services->remember(device->ordinal, key, choice));

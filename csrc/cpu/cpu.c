@@ -152,20 +152,20 @@ static void copy_runs(char *to, size_t to_stride, const char *from, size_t from_
     }
 }
 
-static size_t run_count(lqcd_lanes lanes)
+static size_t run_count(lqcd_zone_part part)
 {
-    return lanes.run == lanes.bytes ? 1 : lanes.bytes / (2 * lanes.run);
+    return part.run == part.bytes ? 1 : part.bytes / (2 * part.run);
 }
 
-static lqcd_status gather(lqcd_device *device, void *message, lqcd_lanes lanes)
+static lqcd_status gather(lqcd_device *device, void *message, lqcd_zone_part part)
 {
-    copy_runs(message, lanes.run, lanes.zone + lanes.offset, 2 * lanes.run, lanes.run, run_count(lanes));
+    copy_runs(message, part.run, part.zone + part.offset, 2 * part.run, part.run, run_count(part));
     return LQCD_OK;
 }
 
-static lqcd_status scatter(lqcd_device *device, lqcd_lanes lanes, const void *message)
+static lqcd_status scatter(lqcd_device *device, lqcd_zone_part part, const void *message)
 {
-    copy_runs(lanes.zone + lanes.offset, 2 * lanes.run, message, lanes.run, lanes.run, run_count(lanes));
+    copy_runs(part.zone + part.offset, 2 * part.run, message, part.run, part.run, run_count(part));
     return LQCD_OK;
 }
 

@@ -1,10 +1,12 @@
-/* The CPU loops of the kernels in the header FAMILY, for one BUILD and precision. */
+/* The CPU loops of the kernels in the header FAMILIES, for one BUILD and precision. That header defines
+ * FAMILY as the name of each file of kernels in turn, and includes it. */
 #include "backend/kernel.h"
 #include "cpu/lanes.h"
 
 #include "cpu/storage.h"
 
-#include "backend/access.h"
+#include "cpu/rows.h"
+#include "cpu/staging.h"
 
 /* Items that share a pass over the sites, and so its link loads, while their neighbours stay in cache. */
 enum { ITEMS_TOGETHER = 4 };
@@ -108,6 +110,7 @@ SITE_FN void loop(site_function *function, const lqcd_traits traits, const void 
     {                                                                                                        \
         typedef id##_args args;                                                                              \
         static const lqcd_member members[] = {__VA_ARGS__, {0}};                                             \
+        _Static_assert(sizeof members / sizeof *members <= LQCD_MAX_MEMBERS, "too many members");            \
         lqcd_kernel_##id.traits = its_traits;                                                                \
         lqcd_enrol(&lqcd_kernel_##id, members);                                                              \
     }
@@ -125,4 +128,4 @@ SITE_FN void loop(site_function *function, const lqcd_traits traits, const void 
     }                                                                                                        \
     DESCRIBE(id, traits_##id, __VA_ARGS__)
 
-#include FAMILY
+#include FAMILIES

@@ -16,6 +16,18 @@
 /* Calls function(flag, ...) through one copy for each value of the flag, which a GPU has compiled in. */
 #define WITH_CONSTANT(flag, function, ...)                                                                   \
     ((flag) ? function(true, __VA_ARGS__) : function(false, __VA_ARGS__))
+/* A statement for each of a record's complex numbers. Their count is a constant for a spinor. */
+#define EACH_NUMBER(i, count, ...)                                                                           \
+    if (__builtin_constant_p(count)) {                                                                       \
+        UNROLLED (i, count) __VA_ARGS__;                                                                     \
+    } else {                                                                                                 \
+        UNROLLED_ON_GPU (i, count) __VA_ARGS__;                                                              \
+    }
+/* Calls function(count, ...) with the complex numbers in the field's records. Spinors get their own copy. */
+#define WITH_SIZE_OF(field, function, ...)                                                                   \
+    ((field).reals == 24 ? function(12, __VA_ARGS__) : function((field).reals / 2, __VA_ARGS__))
+/* Over the items of a column. */
+#define EACH_IN_GROUP(i, group) UNROLLED_ON_GPU (i, group)
 #define EACH_LANE(l) for (int l = 0; l < WIDTH; l++)
 
 /* Whether the registers hold a spinor's sum beside the work on its next term. */
@@ -66,6 +78,14 @@ SITE_FN bool any_lane(mask condition)
     scalar_bits any = 0;
     EACH_LANE (l) any |= LANE(condition, l);
     return any != 0;
+}
+
+/* By its bits, since arithmetic takes a subnormal number for 0. */
+SITE_FN mask is_nonzero(real a)
+{
+    mask bits;
+    memcpy(&bits, &a, sizeof bits);
+    return (bits & (REAL_BYTES == 8 ? (scalar_bits)INT64_MAX : INT32_MAX)) != 0;
 }
 
 /* A NaN in either gives NaN. */

@@ -1,12 +1,12 @@
-/* Rows on the CPU: one in each lane. See backend/rows.h. */
+/* Rows on the CPU: one in each lane. See site/rows.h. */
 #pragma once
 
 #define OVERLAPPED_LOADS _Pragma("GCC unroll 1")
 
 /* The first row that an index works on, counted through all sites, and its share of that row. */
-SITE_FN unsigned first_row(site x, int sharers) { return (unsigned)x.index * WIDTH; }
-SITE_FN int share_of_row(site x, int sharers) { return 0; }
-SITE_FN real sum_over_sharers(real value, int sharers) { return value; }
+SITE_FN unsigned first_row(site x, int row_threads) { return (unsigned)x.index * WIDTH; }
+SITE_FN int share_of_row(site x, int row_threads) { return 0; }
+SITE_FN real sum_over_row_threads(real value, int row_threads) { return value; }
 
 SITE_FN int place_in_group(int tile, int row, int column) { return column * tile + row; }
 
@@ -30,7 +30,7 @@ SITE_FN void load_group(real values[LQCD_COLUMNS_AT_ONCE], const float *from)
 }
 
 /* The imaginary part is the whole word, and the real part its lower half moved up. */
-SITE_FN void load_entries(cplx entries[LQCD_COLUMNS_AT_ONCE], const int *words)
+SITE_FN void load_entries(real entries[LQCD_COLUMNS_AT_ONCE][2], const int *words)
 {
     typedef LANES_OF(uint32_t) word_lanes;
     enum { AHEAD = 1024 };
@@ -38,6 +38,7 @@ SITE_FN void load_entries(cplx entries[LQCD_COLUMNS_AT_ONCE], const int *words)
         word_lanes word;
         memcpy(&word, words + (size_t)j * WIDTH, sizeof word);
         if (j * sizeof word % CACHE_LINE == 0) __builtin_prefetch(words + (size_t)j * WIDTH + AHEAD, 0, 3);
-        entries[j] = cmake(CONVERT((int_lanes)(word << 16), real), CONVERT((int_lanes)word, real));
+        entries[j][0] = CONVERT((int_lanes)(word << 16), real);
+        entries[j][1] = CONVERT((int_lanes)word, real);
     }
 }

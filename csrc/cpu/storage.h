@@ -6,10 +6,6 @@
 #include "backend/fixed_point.h"
 #include "backend/sites.h"
 
-#if defined(__x86_64__) && VECTOR_BYTES
-#include <immintrin.h>
-#endif
-
 #define HAS_REALS(field, count) ((field).reals == (count))
 
 enum {
@@ -184,10 +180,9 @@ SITE_FN void stream_reals(real *values, int count, const lqcd_view *field, site 
 
 SITE_FN void store_past_cache(real *to, real value)
 {
-#if defined(__x86_64__) && VECTOR_BYTES == 64
-    _mm512_stream_pd((double *)to, (__m512d)value);
-#elif defined(__x86_64__) && VECTOR_BYTES == 32
-    _mm256_stream_pd((double *)to, (__m256d)value);
+#if defined(__x86_64__) && VECTOR_BYTES >= 32
+    /* The header of intrinsics would take as long to compile as a small family of kernels. */
+    __asm__("vmovntpd %1, %0" : "=m"(*to) : "v"(value));
 #else
     *to = value;
 #endif

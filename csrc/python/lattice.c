@@ -69,11 +69,19 @@ static PyObject *get_lanes(LatticeObject *self, void *unused)
     return PyLong_FromLong(self->lattice.geometry.lanes);
 }
 
+static PyObject *get_sub_lattice(LatticeObject *self, void *unused)
+{
+    const int *extent = self->lattice.geometry.extent;
+    return Py_BuildValue("iiii", extent[0], extent[1], extent[2], extent[3]);
+}
+
 PyTypeObject Lattice_Type = {
     PyVarObject_HEAD_INIT(NULL, 0).tp_name = "lqcd._core.Lattice",
     .tp_basicsize = sizeof(LatticeObject),
     .tp_flags = Py_TPFLAGS_DEFAULT,
     .tp_new = lattice_new,
     .tp_dealloc = (destructor)lattice_dealloc,
-    .tp_getset = (PyGetSetDef[]){{.name = "lanes", .get = (getter)get_lanes}, {0}},
+    .tp_getset = (PyGetSetDef[]){{.name = "lanes", .get = (getter)get_lanes},
+                                 {.name = "sub_lattice", .get = (getter)get_sub_lattice},
+                                 {0}},
 };

@@ -10,7 +10,7 @@ PyObject *lqcd_raise(lqcd_status status)
                         lqcd_last_message());
         return NULL;
     }
-    PyObject *errors = PyImport_ImportModule("lqcd._errors");
+    PyObject *errors = PyImport_ImportModule("lqcd._runtime.errors");
     PyObject *type = errors ? PyObject_GetAttrString(errors, "DeviceError") : NULL;
     if (type) PyErr_SetString(type, lqcd_last_message());
     Py_XDECREF(type);
@@ -41,15 +41,11 @@ static struct PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "lqcd._
 
 PyMODINIT_FUNC PyInit__core(void)
 {
-    PyTypeObject *types[] = {&Lattice_Type,  &Field_Type, &Buffer_Type, &Dirac_Type,
-                             &Operator_Type, &Level_Type, NULL};
-    PyMethodDef *functions[] = {lqcd_device_functions,
-                                lqcd_launch_functions,
-                                lqcd_dlpack_functions,
-                                lqcd_solve_functions,
-                                lqcd_source_functions,
-                                lqcd_multigrid_functions,
-                                NULL};
+    PyTypeObject *types[] = {&Lattice_Type, &Field_Type,    &Buffer_Type, &Kernel_Type,
+                             &Wilson_Type,  &Operator_Type, &Level_Type,  NULL};
+    PyMethodDef *functions[] = {
+        lqcd_device_functions, lqcd_kernel_functions, lqcd_profile_functions,   lqcd_dlpack_functions,
+        lqcd_solve_functions,  lqcd_source_functions, lqcd_multigrid_functions, NULL};
     if (PyArray_ImportNumPyAPI() < 0) return NULL;
     PyObject *module = PyModule_Create(&definition);
     if (!module) return NULL;
@@ -57,7 +53,7 @@ PyMODINIT_FUNC PyInit__core(void)
         if (PyModule_AddType(module, types[i]) < 0) goto fail;
     for (int i = 0; functions[i]; i++)
         if (PyModule_AddFunctions(module, functions[i]) < 0) goto fail;
-    return module;
+    if (lqcd_add_constants(module) == 0) return module;
 fail:
     Py_DECREF(module);
     return NULL;

@@ -37,17 +37,14 @@ typedef struct {
     LatticeObject *lattice;
 } OperatorObject;
 
-typedef struct {
-    PyObject_HEAD
-    lqcd_dirac dirac;
-    LatticeObject *lattice;
-    PyObject *arguments; /* holds the fields */
-} DiracObject;
-
-extern PyTypeObject Lattice_Type, Field_Type, Buffer_Type, Dirac_Type, Operator_Type, Level_Type;
-extern PyMethodDef lqcd_device_functions[], lqcd_launch_functions[], lqcd_dlpack_functions[],
-    lqcd_solve_functions[], lqcd_source_functions[], lqcd_multigrid_functions[];
+extern PyTypeObject Lattice_Type, Field_Type, Buffer_Type, Kernel_Type, Wilson_Type, Operator_Type,
+    Level_Type;
+extern PyMethodDef lqcd_device_functions[], lqcd_kernel_functions[], lqcd_profile_functions[],
+    lqcd_dlpack_functions[], lqcd_solve_functions[], lqcd_source_functions[], lqcd_multigrid_functions[];
 extern const lqcd_services lqcd_python_services;
+
+/* Gives the module the constants that Python shares with C. Returns -1 with an exception. */
+int lqcd_add_constants(PyObject *module);
 
 /* Sets the exception that stands for a failed status, and returns NULL. */
 PyObject *lqcd_raise(lqcd_status status);

@@ -4,7 +4,7 @@
 
 #include <structmember.h>
 
-#include "solvers/multigrid.h"
+#include "multigrid/cycle.h"
 
 typedef struct {
     PyObject_HEAD
@@ -50,7 +50,7 @@ static int as_stencil(PyObject *object, void *result)
     lqcd_matrices *m = &s->matrices;
     return object == Py_None ||
            PyArg_ParseTuple(object, "O&O&iiiipiO&O&(iiii)", as_memory, &m->words, as_memory, &m->scales,
-                            &m->sites, &m->terms, &m->rows, &m->columns, &m->chiral, &m->tile, as_memory,
+                            &m->sites, &m->points, &m->rows, &m->columns, &m->chiral, &m->tile, as_memory,
                             &m->sources, as_memory, &s->faces, s->face_sizes, s->face_sizes + 1,
                             s->face_sizes + 2, s->face_sizes + 3);
 }
@@ -130,18 +130,19 @@ PyTypeObject Level_Type = {
 
 static PyObject *cycle(PyObject *module, PyObject *args)
 {
-    DiracObject *dirac, *smoother;
+    OperatorObject *schur, *local, *smoother;
     lqcd_cycle c = {0};
-    if (!PyArg_ParseTuple(args, "O!O!iO&", &Dirac_Type, &dirac, &Dirac_Type, &smoother, &c.smoother_precision,
-                          as_descent, &c.descent))
+    if (!PyArg_ParseTuple(args, "O!O!O!iO&", &Operator_Type, &schur, &Operator_Type, &local, &Operator_Type,
+                          &smoother, &c.smoother_precision, as_descent, &c.descent))
         return NULL;
-    c.dirac = &dirac->dirac;
-    c.smoother = &smoother->dirac;
+    c.schur = &schur->op;
+    c.local = &local->op;
+    c.smoother = &smoother->op;
     LevelObject *holder = holder_of(args);
     if (!holder) return NULL;
     holder->cycle = c;
     PyObject *op =
-        lqcd_wrap_operator(dirac->lattice, lqcd_operator_cycle(&holder->cycle), (PyObject *)holder);
+        lqcd_wrap_operator(schur->lattice, lqcd_operator_cycle(&holder->cycle), (PyObject *)holder);
     Py_DECREF(holder);
     return op;
 }
@@ -180,8 +181,8 @@ static PyObject *coarse_pack(PyObject *module, PyObject *args)
     const lqcd_lattice *lattice;
     lqcd_stencil stencil = {0};
     coarse_pack_args pack = {0};
-    if (!PyArg_ParseTuple(args, "O&O&iO&p", as_lattice, &lattice, as_stencil, &stencil, &pack.term, as_coarse,
-                          &pack.source, &pack.adjoint))
+    if (!PyArg_ParseTuple(args, "O&O&iO&p", as_lattice, &lattice, as_stencil, &stencil, &pack.point,
+                          as_coarse, &pack.source, &pack.adjoint))
         return NULL;
     pack.matrices = stencil.matrices;
     return lqcd_none_or_raise(WITHOUT_GIL(lqcd_coarse_pack(lattice, pack)));
@@ -191,7 +192,7 @@ static PyObject *regroup(PyObject *module, PyObject *args)
 {
     const lqcd_lattice *lattice;
     PyObject *finer;
-    regroup_args r = {.flavours = 1};
+    regroup_args r = {.group = 1};
     if (!PyArg_ParseTuple(args, "O&O&O&Oi", as_lattice, &lattice, as_coarse, &r.blocks, as_blocking,
                           &r.blocking, &finer, &r.chiralities))
         return NULL;

@@ -51,11 +51,10 @@ static void operator_dealloc(OperatorObject *self)
 static PyObject *apply(OperatorObject *self, PyObject *args)
 {
     FieldObject *out, *in;
-    int flavours, dagger;
-    if (!PyArg_ParseTuple(args, "O!O!ip", &Field_Type, &out, &Field_Type, &in, &flavours, &dagger))
-        return NULL;
+    int group, dagger;
+    if (!PyArg_ParseTuple(args, "O!O!ip", &Field_Type, &out, &Field_Type, &in, &group, &dagger)) return NULL;
     const lqcd_application application = {
-        .out = &out->field, .in = &in->field, .flavours = flavours, .dagger = dagger};
+        .out = &out->field, .in = &in->field, .group = group, .dagger = dagger};
     return lqcd_none_or_raise(WITHOUT_GIL(self->op.apply(&self->op, application)));
 }
 

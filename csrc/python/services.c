@@ -7,7 +7,7 @@ static PyObject *call_service(const char *name, const char *format, ...)
     va_start(values, format);
     PyObject *arguments = Py_VaBuildValue(format, values);
     va_end(values);
-    PyObject *module = arguments ? PyImport_ImportModule("lqcd._kernel_cache") : NULL;
+    PyObject *module = arguments ? PyImport_ImportModule("lqcd._runtime.kernel_cache") : NULL;
     PyObject *function = module ? PyObject_GetAttrString(module, name) : NULL;
     PyObject *result = function ? PyObject_CallObject(function, arguments) : NULL;
     Py_XDECREF(function);

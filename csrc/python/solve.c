@@ -65,7 +65,7 @@ static PyObject *solve(PyObject *module, PyObject *args, PyObject *keywords)
                             "right_factor",
                             "preconditioner",
                             "sloppy_precision",
-                            "flavours",
+                            "group",
                             "max_iterations",
                             "restart",
                             "patience",
@@ -86,7 +86,7 @@ static PyObject *solve(PyObject *module, PyObject *args, PyObject *keywords)
     if (!PyArg_ParseTupleAndKeywords(args, keywords, "O!O!iO!O!O&O&iiiiidpOOOO&O", names, &Field_Type, &x,
                                      &Field_Type, &b, &p.method, &Operator_Type, &precise, &Operator_Type,
                                      &sloppy, lqcd_as_operator, &p.right_factor, lqcd_as_operator,
-                                     &p.preconditioner, &p.sloppy_precision, &p.flavours, &p.max_iterations,
+                                     &p.preconditioner, &p.sloppy_precision, &p.group, &p.max_iterations,
                                      &p.restart, &p.patience, &p.update_factor, &guessed, &norms, &targets,
                                      &shifts, lqcd_as_field, &p.shifted_solutions, &o.function))
         return NULL;

@@ -18,20 +18,26 @@ static PyObject *source_of(const lqcd_lattice *lattice, const lqcd_kernel *kerne
 enum { RECENT_VARIANTS = 1021 };
 
 typedef struct {
-    lqcd_witness witness;
+    lqcd_launch_listener listener;
     const lqcd_lattice *lattice;
     PyObject *sources;
     lqcd_bits recent[RECENT_VARIANTS]; /* so that a launch that repeats costs little */
 } recorder;
 
-static void record(lqcd_witness *witness, const lqcd_kernel *kernel, const void *args, lqcd_work work)
+static void record(lqcd_launch_listener *listener, const lqcd_job *job, lqcd_work work)
 {
-    recorder *self = (recorder *)witness;
-    const lqcd_bits variant = lqcd_job_for(self->lattice, kernel, args, work).variant;
+    recorder *self = (recorder *)listener;
+    const lqcd_kernel *kernel = job->kernel;
+    const void *args = job->args;
+    lqcd_lattice lattice = *self->lattice;
+    const int depth =
+        job->frame.geometry.ghost_depth ? job->frame.geometry.ghost_depth : kernel->traits.depth;
+    if (depth && lattice.geometry.split) (void)lqcd_lattice_lay_out_ghosts(&lattice, depth);
+    const lqcd_bits variant = lqcd_job_for(&lattice, kernel, args, work).variant;
     if (self->recent[variant % RECENT_VARIANTS] == variant) return;
     self->recent[variant % RECENT_VARIANTS] = variant;
     const PyGILState_STATE gil = PyGILState_Ensure();
-    if (self->sources) lqcd_append(&self->sources, source_of(self->lattice, kernel, args, work));
+    if (self->sources) lqcd_append(&self->sources, source_of(&lattice, kernel, args, work));
     PyGILState_Release(gil);
 }
 
@@ -44,15 +50,16 @@ static PyObject *sources_needed(PyObject *module, PyObject *args)
     if (!PyArg_ParseTuple(args, "O!O", &Lattice_Type, &lattice, &function)) return NULL;
     recorder self = {{record}, &lattice->lattice, PyList_New(0)};
     if (!self.sources) return NULL;
-    lqcd_witness *before = lqcd_swap_witness(&self.witness);
+    lqcd_launch_listener *before = lqcd_swap_listener(&self.listener);
     PyObject *result = PyObject_CallNoArgs(function);
-    lqcd_swap_witness(before);
+    lqcd_swap_listener(before);
     if (!result) Py_CLEAR(self.sources);
     Py_XDECREF(result);
     return self.sources;
 }
 
-/* One source for each kernel, with all its fields in one format and all its constants 1. */
+/* One source for each kernel, with all its fields in one precision and their largest size, and all its
+ * constants 1. */
 static PyObject *sample_sources(PyObject *module, PyObject *args)
 {
     int precision, split;
@@ -62,8 +69,9 @@ static PyObject *sample_sources(PyObject *module, PyObject *args)
     for (const lqcd_kernel *kernel = lqcd_kernels(); list && kernel; kernel = kernel->next) {
         _Alignas(16) char values[LQCD_MAX_ARGS_SIZE] = {0};
         for (const lqcd_member *member = kernel->members; member->kind; member++) {
+            const int reals = member->sizes ? 2 * (63 - __builtin_clzll(member->sizes)) : 24;
             if (lqcd_is_field(member))
-                *(lqcd_view *)(values + member->offset) = (lqcd_view){.precision = precision, .reals = 18};
+                *(lqcd_view *)(values + member->offset) = (lqcd_view){.precision = precision, .reals = reals};
             if (member->kind == LQCD_CONSTANT) *(int *)(values + member->offset) = 1;
         }
         const lqcd_sums sums = {0};

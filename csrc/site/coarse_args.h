@@ -13,13 +13,14 @@ typedef struct {
     int sites, items, length, plane;
 } lqcd_coarse;
 
-/* For each site and term, a `rows` x `columns` matrix that acts on the site sources[site][term], or on none
- * if that is negative. An entry is a word of two 16-bit integers, times its row's scale. */
+/* For each site and point of a stencil, a `rows` x `columns` matrix that acts on the site
+ * sources[site][point], or on none if that is negative. An entry is a word of two 16-bit integers, times its
+ * row's scale. */
 typedef struct {
     int *words;
-    float *scales; /* [site][term][row] */
+    float *scales; /* [site][point][row] */
     const int *sources;
-    int sites, terms, rows, columns;
+    int sites, points, rows, columns;
     int chiral; /* the two halves of the rows act on the two halves of a source of length 2 `columns` */
     int tile;   /* rows that are stored together */
 } lqcd_matrices;
@@ -31,7 +32,7 @@ typedef struct {
     int slots;
 } lqcd_blocking;
 
-enum { LQCD_COLUMNS_AT_ONCE = 4, LQCD_ITEMS_AT_ONCE = 4, LQCD_ROW_SHARERS = 8, LQCD_SITES_A_SUM = 8 };
+enum { LQCD_ITEMS_AT_ONCE = 4, LQCD_THREADS_A_ROW = 8, LQCD_SITES_A_SUM = 8 };
 
 /* out = y + factor matrices in; y may be absent. Sources past the sites of `in` lie in `halo`. */
 typedef struct {
@@ -40,8 +41,8 @@ typedef struct {
     const float *halo;
     double factor;
     int items;
-    int together; /* items that share a load of the matrix */
-    int sharers;  /* GPU threads that share a row */
+    int together;    /* items that share a load of the matrix */
+    int row_threads; /* GPU threads that share a row */
 } coarse_multiply_args;
 
 /* `basis` holds `count` fields like `v`, one after the other. The kernels say what else they use. */
@@ -53,12 +54,15 @@ typedef struct {
     int count;
 } coarse_basis_args;
 
-/* One term of the matrices, whose columns are the items of `source`; with `adjoint`, their rows are. */
+/* The matrices of one stencil point, whose columns are the items of `source`; with `adjoint`, their rows are.
+ */
 typedef struct {
     lqcd_matrices matrices;
     lqcd_coarse source;
-    int term, adjoint;
+    int point, adjoint;
 } coarse_pack_args;
+
+enum { LQCD_BOTH_CHIRALITIES = 3 };
 
 /* Between a finer field, of spinors or coarse, and its blocks. */
 typedef struct {
@@ -66,7 +70,7 @@ typedef struct {
     lqcd_view spinors;
     lqcd_blocking blocking;
     lqcd_bits absent; /* spinor columns that `blocks` leaves out */
-    int flavours;
+    int group;
     int chiralities; /* 0 fills the blocks; otherwise the finer field gets those of this bit mask, and zeros
                       */
 } regroup_args;

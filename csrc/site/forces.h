@@ -71,3 +71,11 @@ SITE_CALL su3 closed_by_link(const su3 *paths, const lqcd_view *links, const sit
     const su3 link = load_matrix_at(links, x, x->item);
     return stout_exponent(paths, &link, splat(factor));
 }
+
+/* For the action factor Re tr(U paths†): its force if `projected`, or else the G with dS = Re tr(G† dU). */
+SITE_FN su3 link_derivative(su3 *paths, const lqcd_view *links, const site *x, double factor, bool projected)
+{
+    if (projected) return closed_by_link(paths, links, x, -factor / 2);
+    su3_scale(paths, splat(factor));
+    return *paths;
+}

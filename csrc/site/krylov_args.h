@@ -11,10 +11,100 @@ typedef struct {
 /* Polak and Ribiere's, from cg_residual's sums; Fletcher and Reeves's if rounding has made that negative. */
 #define CG_BETA_NUMERATOR(now) ((now).re > 0 ? (now).re : (now).norm2)
 
-/* One struct serves all these kernels; each says which members it uses. */
+/* Each kernel works on fields of any kind, whose columns are `group` items. Its products lie on the device,
+ * one for each column, and are named after their two vectors. */
+
+/* Sums the products of `probe`, for which v stands in if it is absent, and v. */
 typedef struct {
-    lqcd_view x, r, p, v, t, probe;
-    const lqcd_products *before, *now, *first, *second; /* of earlier kernels, on the device */
+    lqcd_view v, probe;
+    int group;
+} column_products_args;
+
+/* out = earlier + factors correction, and then correction = 0. Absent, `earlier` is 0 and `factors` 1. */
+typedef struct {
+    lqcd_view out, earlier, correction;
     const double *factors;
-    int flavours;
-} krylov_args;
+    int group;
+} collect_correction_args;
+
+/* r = (b - image) / scales. The direction p, if there is one, is r plus earlier vectors, and follows. Sums
+ * the products of `shadow`, or else r, and r. */
+typedef struct {
+    lqcd_view r, p, b, image, shadow;
+    const double *scales;
+    int group;
+} replace_residual_args;
+
+/* In CG, v = A p and alpha = |r|^2 / <p, v>. */
+typedef struct {
+    const lqcd_products *old_r, *p_v;
+} cg_alpha_terms;
+
+/* r -= alpha v. The first sum is <r, its change>, for Polak and Ribiere's beta, which bears rounding better.
+ */
+typedef struct {
+    lqcd_view r, v;
+    cg_alpha_terms alpha;
+    int group;
+} cg_residual_args;
+
+/* x += alpha p, then p = r + beta p. */
+typedef struct {
+    lqcd_view p, x, r;
+    cg_alpha_terms alpha;
+    const lqcd_products *new_r;
+    int group;
+} cg_direction_args;
+
+typedef struct {
+    double alpha, zeta, beta;
+} lqcd_shifted_step;
+
+/* x += alpha p, then p = zeta r + beta p. An item is a shift, and all share the one column of r. */
+typedef struct {
+    lqcd_view p, x, r;
+    const lqcd_shifted_step *steps;
+    int group;
+} shifted_directions_args;
+
+/* In BiCGStab, v = A p, s = r - alpha v and t = A s, with alpha = <shadow, r> / <shadow, v> and the omega
+ * that minimises |s - omega t|. */
+typedef struct {
+    const lqcd_products *shadow_old_r, *shadow_v, *s_t, *shadow_new_r;
+} bicgstab_products;
+
+/* r becomes s. */
+typedef struct {
+    lqcd_view r, v;
+    bicgstab_products products;
+    int group;
+} bicgstab_half_step_args;
+
+/* x += alpha p + omega s, and r, which holds s, becomes s - omega t. Sums the products of shadow and r. */
+typedef struct {
+    lqcd_view r, x, p, t, shadow;
+    bicgstab_products products;
+    int group;
+} bicgstab_residual_args;
+
+/* p = r + beta (p - omega v), where beta omega = <shadow, r> / <shadow, v>. */
+typedef struct {
+    lqcd_view p, r, v;
+    bicgstab_products products;
+    int group;
+} bicgstab_direction_args;
+
+/* Takes from v = A p its component along old_v = A old_p, and from p the same multiple of old_p. Sums the
+ * products of `probe` and v. */
+typedef struct {
+    lqcd_view v, p, old_v, old_p, probe;
+    const lqcd_products *old_v_v, *old_v_norm;
+    int group;
+} gcr_orthogonalise_args;
+
+/* The step of x along p, with v = A p, that leaves the smallest residual r. Sums |r|^2. */
+typedef struct {
+    lqcd_view r, x, p, v;
+    const lqcd_products *r_v;
+    int group;
+} minimal_residual_args;

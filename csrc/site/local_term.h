@@ -1,7 +1,7 @@
 /* The site-local part A of the Dirac operator, and its inverse. */
 #pragma once
 
-#include "site/dirac_args.h"
+#include "site/wilson_args.h"
 
 SITE_FN cplx *chiral_half(spinor *psi, int chirality) { return (cplx *)psi + 6 * chirality; }
 

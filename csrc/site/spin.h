@@ -22,11 +22,6 @@ SITE_FN spinor spinor_zero(void)
 }
 
 /* y += a x */
-SITE_FN void spinor_add(spinor *y, cplx a, const spinor *x)
-{
-    UNROLLED (i, 12) COMPONENT(*y, i) = cfma(a, COMPONENT(*x, i), COMPONENT(*y, i));
-}
-
 SITE_FN void spinor_add_real(spinor *y, real a, const spinor *x)
 {
     UNROLLED (i, 12) COMPONENT(*y, i) = cfma_real(a, COMPONENT(*x, i), COMPONENT(*y, i));

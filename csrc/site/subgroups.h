@@ -17,15 +17,15 @@ SITE_FN quaternion quaternion_product(quaternion p, quaternion q)
 }
 
 /* Subgroup k acts on two rows. */
-SITE_FN int first_row(int k) { return k == 1 ? 1 : 0; }
+SITE_FN int upper_row(int k) { return k == 1 ? 1 : 0; }
 SITE_FN int second_row(int k) { return k == 0 ? 1 : 2; }
 
 /* The element of subgroup k that makes Re tr(element link staples†) largest. The part of that trace which
  * the subgroup can change is then `height`. */
 SITE_FN quaternion best_rotation(const su3 *link, const su3 *staples, int k, real *height)
 {
-    const color *u = &link->row[first_row(k)], *v = &link->row[second_row(k)];
-    const color *s = &staples->row[first_row(k)], *t = &staples->row[second_row(k)];
+    const color *u = &link->row[upper_row(k)], *v = &link->row[second_row(k)];
+    const color *s = &staples->row[upper_row(k)], *t = &staples->row[second_row(k)];
     const cplx a = cadd(color_dot(u, s), color_dot(t, v)), b = csub(color_dot(v, s), color_dot(t, u));
     *height = real_sqrt(cnorm2(a) + cnorm2(b));
     const mask flat = *height == 0;
@@ -37,8 +37,8 @@ SITE_FN quaternion best_rotation(const su3 *link, const su3 *staples, int k, rea
 SITE_FN void rotate_rows(su3 *link, quaternion q, int k)
 {
     UNROLLED (j, 3) {
-        const cplx upper = ENTRY(*link, first_row(k), j), lower = ENTRY(*link, second_row(k), j);
-        ENTRY(*link, first_row(k), j) = cfma(q.b, lower, cmul(q.a, upper));
+        const cplx upper = ENTRY(*link, upper_row(k), j), lower = ENTRY(*link, second_row(k), j);
+        ENTRY(*link, upper_row(k), j) = cfma(q.b, lower, cmul(q.a, upper));
         ENTRY(*link, second_row(k), j) = cfma(cneg(cconj(q.b)), upper, cmul(cconj(q.a), lower));
     }
 }

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-extern lqcd_kernel lqcd_kernel_gcr_orthogonalise, lqcd_kernel_gcr_residual;
+extern lqcd_kernel lqcd_kernel_gcr_orthogonalise, lqcd_kernel_minimal_residual;
 
 /* The images of the directions are orthogonal. `sums` has each one's products with the residual. */
 typedef struct {
@@ -29,28 +29,39 @@ static lqcd_status step(lqcd_krylov *k)
         LQCD_TRY(lqcd_sums_init(&b->sums[n], k->lattice, 3 * k->columns, false));
     }
     if (k->problem->preconditioner)
-        LQCD_TRY(lqcd_krylov_apply(k, k->problem->preconditioner, direction, &k->r, NULL, NULL));
+        LQCD_TRY(lqcd_krylov_apply(k, k->problem->preconditioner, (lqcd_application){direction, &k->r}));
     else
-        LQCD_TRY(lqcd_copy_spinors(direction, &k->r));
+        LQCD_TRY(lqcd_copy_field(direction, &k->r));
 
     /* Modified Gram-Schmidt, in which each pass also takes the product that the next one needs. */
-    krylov_args args = lqcd_krylov_args(k);
-    args.p = lqcd_view_of(direction);
-    args.v = lqcd_view_of(image);
+    const lqcd_view p = lqcd_view_of(direction), v = lqcd_view_of(image);
+    const lqcd_sums *earlier_sums = NULL;
     for (int j = 0; j <= n; j++) {
         const lqcd_field *probe = j < n ? &b->images[j] : &k->r;
         const lqcd_sums *sums = j == n ? &b->sums[n] : j % 2 ? &k->second : &k->first;
-        args.probe = lqcd_view_of(probe);
-        if (j == 0)
-            LQCD_TRY(lqcd_krylov_apply(k, k->problem->sloppy, image, direction, probe, sums));
-        else
-            LQCD_TRY(lqcd_krylov_launch(k, &lqcd_kernel_gcr_orthogonalise, args, sums));
-        args.r = args.probe;
-        args.t = lqcd_view_of(&b->directions[j]);
-        args.before = lqcd_products_on_device(&b->sums[j]);
-        args.now = args.first = lqcd_products_on_device(sums);
+        if (j == 0) {
+            const lqcd_application application = {image, direction, .probe = probe, .sums = sums};
+            LQCD_TRY(lqcd_krylov_apply(k, k->problem->sloppy, application));
+        } else {
+            gcr_orthogonalise_args args = {.v = v,
+                                           .p = p,
+                                           .old_v = lqcd_view_of(&b->images[j - 1]),
+                                           .old_p = lqcd_view_of(&b->directions[j - 1]),
+                                           .probe = lqcd_view_of(probe),
+                                           .old_v_v = lqcd_products_on_device(earlier_sums),
+                                           .old_v_norm = lqcd_products_on_device(&b->sums[j - 1]),
+                                           .group = k->group};
+            LQCD_TRY(lqcd_krylov_launch(k, &lqcd_kernel_gcr_orthogonalise, &args, sums));
+        }
+        earlier_sums = sums;
     }
-    return lqcd_krylov_launch(k, &lqcd_kernel_gcr_residual, args, &k->now);
+    minimal_residual_args args = {.r = lqcd_view_of(&k->r),
+                                  .x = lqcd_view_of(&k->x),
+                                  .p = p,
+                                  .v = v,
+                                  .r_v = lqcd_products_on_device(&b->sums[n]),
+                                  .group = k->group};
+    return lqcd_krylov_launch(k, &lqcd_kernel_minimal_residual, &args, &k->now);
 }
 
 static lqcd_status restart(lqcd_krylov *k)

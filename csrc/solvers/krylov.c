@@ -4,39 +4,19 @@
 
 extern lqcd_kernel lqcd_kernel_copy;
 
-krylov_args lqcd_krylov_args(const lqcd_krylov *k)
-{
-    return (krylov_args){.x = lqcd_view_of(&k->x),
-                         .r = lqcd_view_of(&k->r),
-                         .p = lqcd_view_of(&k->p),
-                         .v = lqcd_view_of(&k->v),
-                         .t = lqcd_view_of(&k->t),
-                         .probe = lqcd_view_of(&k->shadow),
-                         .before = lqcd_products_on_device(&k->before),
-                         .now = lqcd_products_on_device(&k->now),
-                         .first = lqcd_products_on_device(&k->first),
-                         .second = lqcd_products_on_device(&k->second),
-                         .factors = (const double *)k->scales->memory,
-                         .flavours = k->problem->flavours};
-}
-
-lqcd_status lqcd_krylov_launch(const lqcd_krylov *k, const lqcd_kernel *kernel, krylov_args args,
+lqcd_status lqcd_krylov_launch(const lqcd_krylov *k, const lqcd_kernel *kernel, void *args,
                                const lqcd_sums *sums)
 {
     const lqcd_work work = {.items = k->columns, .parity = k->r.format.parity, .skip = k->skip, .sums = sums};
-    LQCD_TRY(lqcd_launch(k->lattice, kernel, &args, work));
+    LQCD_TRY(lqcd_launch(k->lattice, kernel, args, work));
     return sums ? lqcd_sums_share(sums, k->lattice, k->columns, k->skip) : LQCD_OK;
 }
 
-lqcd_status lqcd_krylov_apply(const lqcd_krylov *k, const lqcd_operator *op, const lqcd_field *out,
-                              const lqcd_field *in, const lqcd_field *probe, const lqcd_sums *sums)
+lqcd_status lqcd_krylov_apply(const lqcd_krylov *k, const lqcd_operator *op, lqcd_application application)
 {
-    const lqcd_application application = {.out = out,
-                                          .in = in,
-                                          .flavours = k->problem->flavours,
-                                          .skip = k->skip,
-                                          .probe = probe,
-                                          .sums = sums};
+    const lqcd_sums *sums = application.sums;
+    application.group = k->group;
+    application.skip = k->skip;
     LQCD_TRY(op->apply(op, application));
     return sums ? lqcd_sums_share(sums, k->lattice, k->columns, k->skip) : LQCD_OK;
 }
@@ -46,7 +26,7 @@ lqcd_status lqcd_krylov_vector(const lqcd_krylov *k, lqcd_field *vector)
     return lqcd_field_like(vector, &k->r, k->r.format.precision);
 }
 
-lqcd_status lqcd_copy_spinors(const lqcd_field *out, const lqcd_field *in)
+lqcd_status lqcd_copy_field(const lqcd_field *out, const lqcd_field *in)
 {
     copy_args args = {.out = lqcd_view_of(out), .source = lqcd_view_of(in)};
     return lqcd_launch(out->lattice, &lqcd_kernel_copy, &args,
@@ -56,5 +36,5 @@ lqcd_status lqcd_copy_spinors(const lqcd_field *out, const lqcd_field *in)
 lqcd_status lqcd_krylov_copy_of_residual(const lqcd_krylov *k, lqcd_field *vector)
 {
     LQCD_TRY(lqcd_krylov_vector(k, vector));
-    return lqcd_copy_spinors(vector, &k->r);
+    return lqcd_copy_field(vector, &k->r);
 }

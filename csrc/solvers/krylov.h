@@ -8,13 +8,13 @@
 typedef struct {
     const lqcd_problem *problem;
     const lqcd_lattice *lattice;
-    int columns;
+    int columns, group;
     lqcd_bits skip;
     lqcd_field x, r, p, v, t, shadow; /* sloppy; a method sets up those past `r` that it needs */
     lqcd_sums before, now;            /* products of `shadow` (or else r) and r, a step ago and now */
     lqcd_sums first, second;          /* of the operator's applications */
-    lqcd_buffer *scales; /* on the device: what each column of r was divided by, then as many ones */
-    void *own;           /* a method's own state */
+    lqcd_buffer *scales;              /* on the device: what each column of r was divided by */
+    void *own;                        /* a method's own state */
 } lqcd_krylov;
 
 typedef struct {
@@ -30,19 +30,15 @@ typedef struct {
 
 extern const lqcd_method lqcd_cg, lqcd_multishift_cg, lqcd_bicgstab, lqcd_gcr;
 
-/* A Krylov kernel's arguments, pointing at the state's vectors and sums. */
-krylov_args lqcd_krylov_args(const lqcd_krylov *k);
-
 /* Both work on the columns that are not skipped, and make any sums global. */
-lqcd_status lqcd_krylov_launch(const lqcd_krylov *k, const lqcd_kernel *kernel, krylov_args args,
+lqcd_status lqcd_krylov_launch(const lqcd_krylov *k, const lqcd_kernel *kernel, void *args,
                                const lqcd_sums *sums);
-lqcd_status lqcd_krylov_apply(const lqcd_krylov *k, const lqcd_operator *op, const lqcd_field *out,
-                              const lqcd_field *in, const lqcd_field *probe, const lqcd_sums *sums);
+lqcd_status lqcd_krylov_apply(const lqcd_krylov *k, const lqcd_operator *op, lqcd_application application);
 
 /* Sets up a sloppy vector: undefined, or a copy of r. */
 lqcd_status lqcd_krylov_vector(const lqcd_krylov *k, lqcd_field *vector);
 lqcd_status lqcd_krylov_copy_of_residual(const lqcd_krylov *k, lqcd_field *vector);
-lqcd_status lqcd_copy_spinors(const lqcd_field *out, const lqcd_field *in);
+lqcd_status lqcd_copy_field(const lqcd_field *out, const lqcd_field *in);
 
 static inline const lqcd_products *lqcd_products_on_device(const lqcd_sums *sums)
 {

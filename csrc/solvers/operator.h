@@ -1,16 +1,18 @@
-/* Linear operators on batches of spinors, as the solvers see them. */
+/* Linear operators on batches of columns, as the solvers see them. */
 #pragma once
 
-#include "core/dirac.h"
+#include "core/field.h"
+#include "core/sums.h"
 
 /* out = A in, or A† in. `out` must not share memory with `in`. */
 typedef struct {
     const lqcd_field *out, *in;
-    int flavours; /* items in a column */
+    int group; /* items in a column */
     bool dagger;
     lqcd_bits skip; /* columns that need not be computed */
     const lqcd_field *probe;
-    const lqcd_sums *sums; /* if given: this rank's lqcd_products of `probe` and `out` */
+    const lqcd_sums *sums; /* if given: this rank's lqcd_products of `probe`, or else `out`, and `out` */
+    bool only_expectation; /* `probe` is `in`, and of the products only the real part will be read */
 } lqcd_application;
 
 /* An operator refers to the part that it is made from, which its owner keeps alive. */
@@ -20,12 +22,8 @@ typedef struct lqcd_operator {
     double shift;
 } lqcd_operator;
 
-/* M on whole fields, and its even-odd forms on fields of either parity. */
-lqcd_operator lqcd_operator_dirac(const lqcd_dirac *dirac);
-lqcd_operator lqcd_operator_schur(const lqcd_dirac *dirac, bool symmetric);
-
 lqcd_operator lqcd_operator_adjoint(const lqcd_operator *a);
-/* a† a. With probe == in it leaves only the first of the products, as |a in|^2. */
+/* a† a */
 lqcd_operator lqcd_operator_normal(const lqcd_operator *a);
 lqcd_operator lqcd_operator_shifted(const lqcd_operator *a, double shift);
 

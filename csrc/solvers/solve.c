@@ -3,13 +3,17 @@
 
 #include <math.h>
 
-extern lqcd_kernel lqcd_kernel_add_columns, lqcd_kernel_replace_residual;
+extern lqcd_kernel lqcd_kernel_collect_correction, lqcd_kernel_replace_residual;
 
 /* A column has stalled when this many updates in a row belie its convergence without getting closer. */
 enum { FALSE_ENDS = 3 };
 
+/* It has diverged when its residual is this many times that of its source and of its start. The peaks of CG
+ * stay below the root of the condition number. */
+static const double DIVERGENCE = 1e8;
+
 typedef struct {
-    double scale, residual;
+    double scale, residual, ceiling;
     double peak; /* since the last reliable update */
     double best;
     int best_iteration, false_ends;
@@ -58,10 +62,15 @@ static lqcd_status read_residuals(driver *d)
 /* r = (b - image) / scale, where the image of x may be absent. */
 static lqcd_status replace_residual(driver *d, const lqcd_field *image)
 {
-    krylov_args args = lqcd_krylov_args(&d->krylov);
-    args.t = lqcd_view_of(d->b);
-    args.v = lqcd_view_of(image);
-    LQCD_TRY(lqcd_krylov_launch(&d->krylov, &lqcd_kernel_replace_residual, args, &d->krylov.now));
+    const lqcd_krylov *k = &d->krylov;
+    replace_residual_args args = {.r = lqcd_view_of(&k->r),
+                                  .p = lqcd_view_of(&k->p),
+                                  .b = lqcd_view_of(d->b),
+                                  .image = lqcd_view_of(image),
+                                  .shadow = lqcd_view_of(&k->shadow),
+                                  .scales = (const double *)k->scales->memory,
+                                  .group = k->group};
+    LQCD_TRY(lqcd_krylov_launch(k, &lqcd_kernel_replace_residual, &args, &k->now));
     return read_residuals(d);
 }
 
@@ -70,7 +79,7 @@ static lqcd_status true_residual(driver *d, bool x_is_zero)
     if (x_is_zero) return replace_residual(d, NULL);
     LQCD_SCOPED(lqcd_field) image = {0};
     LQCD_TRY(lqcd_field_like(&image, d->b, d->b->format.precision));
-    LQCD_TRY(lqcd_krylov_apply(&d->krylov, d->krylov.problem->precise, &image, d->x, NULL, NULL));
+    LQCD_TRY(lqcd_krylov_apply(&d->krylov, d->krylov.problem->precise, (lqcd_application){&image, d->x}));
     return replace_residual(d, &image);
 }
 
@@ -80,21 +89,18 @@ static lqcd_status collect_solution(driver *d)
     const lqcd_krylov *k = &d->krylov;
     LQCD_SCOPED(lqcd_field) widened = {0};
     LQCD_SCOPED(lqcd_field) correction = {0};
-    krylov_args args = lqcd_krylov_args(k);
-    args.v = args.x;
+    collect_correction_args args = {.correction = lqcd_view_of(&k->x), .group = k->group};
     if (k->problem->right_factor) {
         LQCD_TRY(lqcd_field_like(&widened, d->b, d->b->format.precision));
         LQCD_TRY(lqcd_field_like(&correction, d->b, d->b->format.precision));
-        args.x = lqcd_view_of(&widened);
-        args.t = (lqcd_view){0};
-        args.factors += LQCD_MAX_COLUMNS; /* ones */
-        LQCD_TRY(lqcd_krylov_launch(k, &lqcd_kernel_add_columns, args, NULL));
-        LQCD_TRY(lqcd_krylov_apply(k, k->problem->right_factor, &correction, &widened, NULL, NULL));
-        args.v = lqcd_view_of(&correction);
-        args.factors -= LQCD_MAX_COLUMNS;
+        args.out = lqcd_view_of(&widened);
+        LQCD_TRY(lqcd_krylov_launch(k, &lqcd_kernel_collect_correction, &args, NULL));
+        LQCD_TRY(lqcd_krylov_apply(k, k->problem->right_factor, (lqcd_application){&correction, &widened}));
+        args.correction = lqcd_view_of(&correction);
     }
-    args.x = args.t = lqcd_view_of(d->x);
-    return lqcd_krylov_launch(k, &lqcd_kernel_add_columns, args, NULL);
+    args.out = args.earlier = lqcd_view_of(d->x);
+    args.factors = (const double *)k->scales->memory;
+    return lqcd_krylov_launch(k, &lqcd_kernel_collect_correction, &args, NULL);
 }
 
 /* Judges a column by its true residual. */
@@ -109,6 +115,8 @@ static void judge(driver *d, int c, bool seemed_converged)
         d->report->outcomes[c] = LQCD_NOT_FINITE;
     else if (residual <= d->krylov.problem->targets[c])
         d->report->outcomes[c] = LQCD_CONVERGED;
+    else if (residual > column->ceiling)
+        d->report->outcomes[c] = LQCD_DIVERGED;
     else if (column->false_ends >= FALSE_ENDS)
         d->report->outcomes[c] = LQCD_STALLED;
 }
@@ -141,15 +149,14 @@ static lqcd_status prepare(driver *d)
     LQCD_TRY(lqcd_sums_init(&k->first, k->lattice, count, problem->method == LQCD_MULTISHIFT_CG));
     LQCD_TRY(lqcd_sums_init(&k->second, k->lattice, count, false));
 
-    double scales[2 * LQCD_MAX_COLUMNS];
-    for (int c = 0; c < LQCD_MAX_COLUMNS; c++) {
+    double scales[LQCD_MAX_COLUMNS];
+    for (int c = 0; c < LQCD_MAX_COLUMNS; c++)
         scales[c] = d->columns[c].scale = problem->norms[c] > 0 ? problem->norms[c] : 1;
-        scales[LQCD_MAX_COLUMNS + c] = 1;
-    }
     LQCD_TRY(lqcd_buffer_new(&k->scales, k->lattice->device, LQCD_ON_DEVICE, sizeof scales));
     LQCD_TRY(k->lattice->device->upload(k->lattice->device, k->scales->memory, scales, sizeof scales));
     LQCD_TRY(true_residual(d, !problem->guessed));
     for (int c = 0; c < k->columns; c++) {
+        d->columns[c].ceiling = DIVERGENCE * fmax(d->columns[c].scale, d->columns[c].residual);
         judge(d, c, false);
         d->columns[c].best = d->columns[c].residual;
     }
@@ -169,7 +176,7 @@ static bool needs_update(driver *d, int c)
     if (problem->patience &&
         d->report->iterations - column->best_iteration > problem->patience + column->best_iteration / 2)
         column->false_ends = FALSE_ENDS;
-    return column->false_ends >= FALSE_ENDS || !isfinite(column->residual) ||
+    return column->false_ends >= FALSE_ENDS || !(column->residual <= column->ceiling) ||
            column->residual <= problem->targets[c] ||
            column->residual < problem->update_factor * column->peak;
 }
@@ -201,12 +208,12 @@ lqcd_status lqcd_solve(const lqcd_problem *problem, const lqcd_field *x, const l
                        lqcd_report *report)
 {
     static const lqcd_method *const methods[] = {&lqcd_cg, &lqcd_bicgstab, &lqcd_gcr, &lqcd_multishift_cg};
-    const int columns = b->format.items / problem->flavours;
+    const int columns = b->format.items / problem->group;
     if (columns > LQCD_MAX_COLUMNS)
         return LQCD_FAIL(LQCD_BAD_ARGUMENT, "at most %d columns are solved together", LQCD_MAX_COLUMNS);
     *report = (lqcd_report){0};
     LQCD_SCOPED(driver)
-    d = {.krylov = {.problem = problem, .lattice = b->lattice, .columns = columns},
+    d = {.krylov = {.problem = problem, .lattice = b->lattice, .columns = columns, .group = problem->group},
          .method = methods[problem->method],
          .x = x,
          .b = b,

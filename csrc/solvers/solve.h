@@ -10,7 +10,7 @@
 enum { LQCD_MAX_COLUMNS = 16, LQCD_MAX_SHIFTS = 64, LQCD_MAX_RESTART = 32 };
 
 typedef enum { LQCD_CG, LQCD_BICGSTAB, LQCD_GCR, LQCD_MULTISHIFT_CG } lqcd_method_name;
-typedef enum { LQCD_RUNNING, LQCD_CONVERGED, LQCD_STALLED, LQCD_NOT_FINITE } lqcd_outcome;
+typedef enum { LQCD_RUNNING, LQCD_CONVERGED, LQCD_STALLED, LQCD_DIVERGED, LQCD_NOT_FINITE } lqcd_outcome;
 
 typedef struct {
     lqcd_method_name method;
@@ -19,7 +19,7 @@ typedef struct {
      * system. */
     const lqcd_operator *right_factor;
     const lqcd_operator *preconditioner; /* for GCR; it may change from call to call */
-    int sloppy_precision, flavours, max_iterations;
+    int sloppy_precision, group, max_iterations;
     int restart;  /* GCR's number of directions */
     int patience; /* iterations without progress after which a column has stalled, or 0 */
     double update_factor;

@@ -13,6 +13,7 @@ import numpy as np
 
 import lqcd
 from lqcd._bench.timing import Bench, Row, check
+from lqcd._gauge.links import as_matrices
 
 EXTENTS = (24, 24, 24, 48)
 SAMPLES = 3
@@ -61,7 +62,7 @@ def _file_rows(name: str, lattice: lqcd.Lattice, path: Path) -> Iterator[Row]:
 
     calls: dict[str, Callable[[], object]] = {"write": lambda: U.write(path), "read": read}
     megabytes = {action: _peak_megabytes(call) for action, call in calls.items()}
-    check(name, (read()._matrices() - U._matrices()).norm2(), 0)
+    check(name, (as_matrices(read()) - as_matrices(U)).norm2(), 0)
     for action, (baseline, plain) in _baselines(path).items():
         taken = _seconds(calls[action])
         note = (

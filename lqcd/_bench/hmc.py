@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 import lqcd
-from lqcd import _core
 from lqcd._bench.measurements import CPU_EXTENTS, GPU_EXTENTS, LINK
 from lqcd._bench.timing import Bench, Row, check, seconds
+from lqcd._runtime import core
+from lqcd._runtime.lattice import block_of
 from lqcd._validation.ensembles import ENSEMBLES
 
 TRAJECTORY, MEMORY = "hmc/trajectory", "hmc/memory-growth"
@@ -50,7 +51,7 @@ def _megabytes(lattice: lqcd.Lattice) -> np.ndarray:
     """What the pool holds, and the process where the system tells."""
     status = Path("/proc/self/status")
     resident = status.read_text().partition("VmRSS:")[2].split()[0] if status.exists() else "nan"
-    return np.array([sum(_core.memory_usage(lattice._device)[:2]), 1024 * float(resident)]) / 1e6
+    return np.array([sum(core.memory_usage(block_of(lattice).device)[:2]), 1024 * float(resident)]) / 1e6
 
 
 def _chain_rows(bench: Bench) -> Iterator[Row]:

@@ -1,11 +1,13 @@
 """The copy that sets the floor, and the kernels that prepare a Dirac operator."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
 
 import lqcd
 from lqcd._bench.timing import Bench, Row, check, seconds
+from lqcd._fields.batched import products
 
 GPU_EXTENTS, CPU_EXTENTS = (32, 32, 32, 64), (16, 16, 16, 32)
 KAPPA, CSW = 0.125, 1.0
@@ -21,7 +23,7 @@ def copy_bandwidth(bench: Bench) -> float:
     lattice = Bench(bench.device, bench.comm).lattice(gpu=GPU_EXTENTS, cpu=(24, 24, 24, 48))
     psi = lqcd.SpinorField.gaussian(lattice, 0, 2)
     check("copy", difference(psi.copy(), psi), 0)
-    return 2 * psi.nbytes * len(lattice._places) / seconds(lattice, psi.copy)
+    return 2 * psi.nbytes * math.prod(lattice.grid) / seconds(lattice, psi.copy)
 
 
 def _plaquette(name: str, U: lqcd.GaugeField) -> Row:
@@ -29,7 +31,7 @@ def _plaquette(name: str, U: lqcd.GaugeField) -> Row:
     for mu in range(4):
         for nu in range(mu):
             one_way, other_way = U[mu] @ U[nu].shift(mu), U[nu] @ U[mu].shift(nu)
-            overlap += one_way._products(other_way)[0]
+            overlap += products(one_way, other_way)[0]
     check(name, abs(U.plaquette().total - overlap / (18 * U.lattice.volume)), 1e-12)
     return Row(name, seconds(U.lattice, U.plaquette), bytes=4 * 18 * 8 * U.lattice.volume)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 import lqcd
 from lqcd._bench.timing import Bench, Row, check, seconds
-from lqcd._measure.flow import flow_step
+from lqcd._gauge.flow import flow_step
 
 GPU_EXTENTS, CPU_EXTENTS = (24, 24, 24, 48), (12, 12, 12, 16)
 LINK, PACKED, PROPAGATOR = 4 * 18 * 8, 4 * 10 * 8, 12 * 24 * 8  # bytes a site

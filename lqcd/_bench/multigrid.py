@@ -6,12 +6,17 @@ from collections.abc import Iterator
 from typing import Any
 
 import lqcd
-from lqcd import _core
 from lqcd._bench.timing import Bench, Row, check
+from lqcd._runtime import core
+from lqcd._runtime.lattice import block_of
 
 ACTION: dict[str, Any] = {"kappa": 0.1352, "csw": 1.769}  # critical at beta = 6.0
 MUS = (0.05, 0.01, 0.003, 0.001)
 WARM_UP = 1e-2  # a tolerance that is quick to reach
+
+
+def _peak_gigabytes(lattice: lqcd.Lattice) -> float:
+    return core.memory_usage(block_of(lattice).device)[2] / 1e9
 
 
 def _timed(D: lqcd.Dirac, b: lqcd.SpinorField, method: object, maxiter: int = 100000) -> lqcd.Solution:
@@ -47,12 +52,10 @@ def _rows_of(levels: int, U: lqcd.GaugeField, krylov: dict[float, float]) -> Ite
             f"{solution.iterations} iterations; {krylov[mu] / solution.seconds:.3g} times as fast as Krylov"
         )
         yield Row(f"{name}/mu={mu}", solution.seconds, note=note)
-    yield Row(f"{name}/memory", _core.memory_usage(lattice._device)[2] / 1e9, "GB", note="the peak, in all")
+    yield Row(f"{name}/memory", _peak_gigabytes(lattice), "GB", note="the peak, in all")
     if levels == 3 and lattice.device != "cpu":
         solution = _timed(lightest, sources, mg)
-        note = (
-            f"{solution.iterations} iterations; {_core.memory_usage(lattice._device)[2] / 1e9:.3g} GB in all"
-        )
+        note = f"{solution.iterations} iterations; {_peak_gigabytes(lattice):.3g} GB in all"
         yield Row(f"{name}/12 columns", solution.seconds, note=note)
 
 

@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 
 import lqcd
-from lqcd import _core
 from lqcd._bench.kernels import difference
 from lqcd._bench.timing import Bench, Row, check, seconds
+from lqcd._runtime import core
+from lqcd._runtime.lattice import block_of
 
 GPU_EXTENTS, CPU_EXTENTS = (24, 24, 24, 48), (16, 16, 16, 32)
 QUARKS: dict[str, Any] = {"kappa": 0.1342, "csw": 1.769}
@@ -54,7 +55,7 @@ def _propagator(name: str, U: lqcd.GaugeField) -> Iterator[Row]:
     lqcd.release_memory()
     D, source = lqcd.Dirac(U, **QUARKS), lqcd.point_source(U.lattice)
     time = seconds(U.lattice, lambda: D.propagator(source, progress=False), 1)
-    peak = _core.memory_usage(U.lattice._device)[2]
+    peak = core.memory_usage(block_of(U.lattice).device)[2]
     check(name, difference(D @ D.propagator(source, progress=False), 2 * D.kappa * source), 1e-10)
     yield Row(name, time, note="12 columns")
     yield Row(f"{name}/memory", peak / 1e9, "GB", note="all fields, links and source included")

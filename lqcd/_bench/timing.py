@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import lqcd
-from lqcd._devices import CPU, choose_device
-from lqcd._fork_safe import cached_property
+from lqcd._runtime.devices import CPU, choose_device
+from lqcd._runtime.fork_safe import cached_property
+from lqcd._runtime.ranks import global_max
 
 SAMPLES = 5
 SAMPLE_SECONDS = 0.03
@@ -56,7 +57,7 @@ def _mean_seconds(lattice: lqcd.Lattice, call: Callable[[], object], repeats: in
     for _ in range(repeats):
         call()
     lqcd.synchronize(lattice)
-    return float(lattice._max(np.array([time.perf_counter() - start]))[0]) / repeats
+    return float(global_max(lattice, np.array([time.perf_counter() - start]))[0]) / repeats
 
 
 def seconds(lattice: lqcd.Lattice, call: Callable[[], object], samples: int = SAMPLES) -> float:

@@ -8,7 +8,7 @@ from lqcd._bench import TOPICS
 from lqcd._bench.kernels import copy_bandwidth
 from lqcd._bench.timing import Bench, Row
 from lqcd._cli.ranks import add_device, say, world
-from lqcd._devices import choose_device, describe, release_memory
+from lqcd._runtime.devices import choose_device, describe, release_memory
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

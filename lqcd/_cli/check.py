@@ -8,9 +8,12 @@ from typing import Any
 import lqcd
 from lqcd._cli.gauge_files import add_reading_options, explain, on_ranks_that_fit
 from lqcd._cli.ranks import say
+from lqcd._gauge.links import su3_distance
 from lqcd._io.gauge import Reading, read_links
 from lqcd._io.header import describe
 from lqcd._io.source import open_source
+from lqcd._runtime import kernels
+from lqcd._runtime.ranks import global_max
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,8 +23,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _unitarity(U: lqcd.GaugeField) -> str:
     lattice = U.lattice
-    defect = math.sqrt(lattice._max(lattice._launch("unitarity_defect", 4, links=U._storage)).max())
-    remark = " (not unitary)" if not defect < 1e-4 else " (but det U is not 1)" if U._defect() > 1e-3 else ""
+    defect = math.sqrt(global_max(lattice, kernels.unitarity_defect(lattice, 4, links=U)).max())
+    remark = (
+        " (not unitary)" if not defect < 1e-4 else " (but det U is not 1)" if su3_distance(U) > 1e-3 else ""
+    )
     return f"{defect:.1e}{remark}"
 
 

@@ -7,10 +7,10 @@ from typing import Any, TypeVar, cast
 
 import lqcd
 from lqcd._cli.ranks import add_device, world
-from lqcd._comm import together
-from lqcd._decomposition import possible_grids
 from lqcd._io.formats import FORMATS
 from lqcd._io.gauge import stated_extents
+from lqcd._runtime.comm import raising_on_all
+from lqcd._runtime.decomposition import possible_grids
 
 T = TypeVar("T")
 
@@ -54,7 +54,7 @@ def on_ranks_that_fit(path: str, arguments: argparse.Namespace, work: Callable[[
     count = next(n for n in range(comm.size, 0, -1) if possible_grids(extents, n))
     group = comm.Split(comm.rank < count)
     try:
-        with together(comm):
+        with raising_on_all(comm):
             result = work(group) if comm.rank < count else None
     finally:
         group.Free()

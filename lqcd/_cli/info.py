@@ -6,9 +6,9 @@ import platform
 from collections.abc import Callable
 
 import lqcd
-from lqcd import _core, _kernel_cache, _nvrtc
 from lqcd._cli.ranks import say
-from lqcd._devices import CPU, choose_device, describe, device_name
+from lqcd._runtime import core, kernel_cache, nvrtc
+from lqcd._runtime.devices import CPU, choose_device, describe, device_name
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,11 +26,11 @@ def run(arguments: argparse.Namespace) -> None:
     rows = {
         "lqcd": lambda: f"{lqcd.__version__} on Python {platform.python_version()}",
         "CPU": lambda: describe(CPU),
-        "GPUs": lambda: "; ".join(describe(number) for number in range(_core.gpu_count())),
-        "driver": lambda: "CUDA {}.{}".format(*_nvrtc.driver_version()) if _core.driver_version() else "none",
-        "NVRTC": lambda: ".".join(map(str, _nvrtc.version())),
+        "GPUs": lambda: "; ".join(describe(number) for number in range(core.gpu_count())),
+        "driver": lambda: "CUDA {}.{}".format(*nvrtc.driver_version()) if core.driver_version() else "none",
+        "NVRTC": lambda: ".".join(map(str, nvrtc.version())),
         "mpi4py": lambda: importlib.metadata.version("mpi4py"),
-        "cache": lambda: str(_kernel_cache.folder()),
+        "cache": lambda: str(kernel_cache.folder()),
         "default": lambda: device_name(choose_device("auto")),
     }
     for name, find in rows.items():

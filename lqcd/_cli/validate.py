@@ -4,7 +4,7 @@ import argparse
 import json
 
 from lqcd._cli.ranks import add_device, say, world
-from lqcd._devices import choose_device, describe
+from lqcd._runtime.devices import choose_device, describe
 from lqcd._validation import FULL, QUICK, compile_ahead
 from lqcd._validation.check import Check, Setting
 

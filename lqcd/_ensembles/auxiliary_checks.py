@@ -11,11 +11,13 @@ import numpy as np
 
 from lqcd._ensembles.term import Term, restore, state_of
 from lqcd._ensembles.term_parts import held_spinors
-from lqcd._fields.gauge import GaugeField
 from lqcd._fields.matrix import MatrixField
 from lqcd._fields.spinor import SpinorField
-from lqcd._lattice import Lattice
-from lqcd._random import Random
+from lqcd._gauge.field import GaugeField
+from lqcd._gauge.links import as_matrices, links_from
+from lqcd._runtime.lattice import Lattice
+from lqcd._runtime.random import Random
+from lqcd._runtime.ranks import global_sum
 
 SIGMAS = 6  # the standard errors that a statistical test allows
 ROUNDING = 1e-7  # actions that differ by less count as equal
@@ -43,7 +45,7 @@ class _Held:
         if isinstance(self._spinor, np.ndarray):
             self._spinor[...] = value.to_array()
         else:
-            self._spinor._storage = value.copy()._storage
+            self._spinor[...] = value
 
 
 def _overwrite(fields: Sequence[_Held], values: Sequence[SpinorField]) -> None:
@@ -68,7 +70,7 @@ class _Subject:
 
     def actions(self, *links: GaugeField) -> list[float]:
         """Each on a new object, for which the term cannot have remembered a result."""
-        return [float(self.term.action(GaugeField._of(U._matrices()))) for U in links]
+        return [float(self.term.action(links_from(GaugeField, as_matrices(U)))) for U in links]
 
     def drawn(self, U: GaugeField, nearby: GaugeField, rng: Random) -> list[int] | None:
         """Which of the spinors refresh draws, or None if the action has noise from anywhere else."""
@@ -136,7 +138,7 @@ def _count_reals(subject: _Subject, U: GaugeField, fields: Sequence[_Held]) -> i
                 array = half.to_array()
                 count += int(np.count_nonzero(array.real) + np.count_nonzero(array.imag))
         field.overwrite(whole)
-    return int(U.lattice._sum(np.array([count], float))[0])
+    return int(global_sum(U.lattice, np.array([count], float))[0])
 
 
 def _equipartition_fault(

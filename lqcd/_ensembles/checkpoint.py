@@ -20,11 +20,12 @@ from lqcd._ensembles.history import Record
 from lqcd._ensembles.staging import Staging
 from lqcd._ensembles.state_file import PackedStates, read_states
 from lqcd._ensembles.term import State, Term
-from lqcd._errors import ChecksumError, FileFormatError
-from lqcd._fields.gauge import GaugeField
+from lqcd._gauge.field import GaugeField
 from lqcd._io.atomic import replacing
 from lqcd._io.gauge import read_gauge
-from lqcd._lattice import Lattice
+from lqcd._runtime.errors import ChecksumError, FileFormatError
+from lqcd._runtime.lattice import Lattice, block_of
+from lqcd._runtime.ranks import together
 
 FORMAT, VERSION = "lqcd HMC checkpoint", 2
 STATE, HISTORY = "state.json", "history.jsonl"
@@ -79,7 +80,7 @@ class Checkpoint:
 
     def _state_text(self) -> bytes | None:
         """What the first rank finds in state.json."""
-        with self._lattice._together():
+        with together(self._lattice):
             text = self._read_text() if self._is_first else None
         return text if self._lattice.comm is None else self._lattice.comm.bcast(text)
 
@@ -124,9 +125,9 @@ class Checkpoint:
         options: dict[str, Any] = {
             "device": lattice.device,
             "comm": lattice.comm,
-            "force_halo": lattice._force_halo,
+            "force_halo": block_of(lattice).forced,
         }
-        options |= {"grid": lattice.grid, "coords": lattice._places[lattice.rank]}
+        options |= {"grid": lattice.grid, "coords": block_of(lattice).place}
         U = read_gauge(self._folder / name, extents=lattice.extents, **options)
         if not abs(U.plaquette().total - plaquette) < 1e-12:
             raise self._refusal(name, "holds other links than those of the chain", ChecksumError)
@@ -141,7 +142,7 @@ class Checkpoint:
             raise self._refusal(_states_name(digest), f"is damaged: {error}", ChecksumError) from None
 
     def _load(self, text: bytes | None) -> tuple[Chain, list[Record]] | None:
-        with self._lattice._together():
+        with together(self._lattice):
             if (state := self._parsed(text)) is None:
                 return None
             for name in (HISTORY, *_files(state | {"kept": None})):
@@ -190,28 +191,28 @@ class Checkpoint:
     def _writing(self) -> Iterator[dict[str, Any]]:
         """Keeps other jobs and threads out, and gives the state on disk. Clears up before and after."""
         with ExitStack() as stack:
-            with self._lattice._together():
+            with together(self._lattice):
                 if self._is_first:
                     self._folder.mkdir(parents=True, exist_ok=True)
                     stack.enter_context(stack.enter_context(locked(self._folder)))
             state = self._own_state()
-            with self._lattice._together():
+            with together(self._lattice):
                 if self._is_first:
                     self._tidy()
                     stack.callback(self._tidy)
             yield state
-            with self._lattice._together():
+            with together(self._lattice):
                 stack.close()
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
         """Keeps other jobs out for a whole run. Leaving is not collective, as a run may be dropped."""
         with ExitStack() as stack:
-            with self._lattice._together():
+            with together(self._lattice):
                 if self._is_first:
                     self._folder.mkdir(parents=True, exist_ok=True)
                     stack.enter_context(locked(self._folder))
-            with self._writing(), self._lattice._together():
+            with self._writing(), together(self._lattice):
                 if self._is_first:
                     self._staging.remove_abandoned()
             yield
@@ -257,19 +258,19 @@ class Checkpoint:
         state, staging = self._state_of(chain, states, keep), self._staging
         with self._writing() as old:
             new = [name for name in _files(state) if name not in _files(old)]
-            with self._lattice._together():
+            with together(self._lattice):
                 if self._is_first:
                     staging.begin([*new, *(name for name in _files(old) if not name.startswith(KEPT))])
             for name in new:
                 (states if states and name.endswith(".npz") else chain.U).write(staging.path / name)
-            with self._lattice._together():
+            with together(self._lattice):
                 if self._is_first:
                     known = old.get("history", NO_HISTORY)
                     state["history"] = self._extended_history(known, records[: chain.count])
                     staging.publish(new)
             state = state if self._lattice.comm is None else self._lattice.comm.bcast(state)
             self._ours.append(text := json.dumps(state | {"crc32": _checksum(state)}, indent=1).encode())
-            with self._lattice._together():
+            with together(self._lattice):
                 if self._is_first:
                     with replacing(staging.path / STATE, None) as file:
                         file.write(text)

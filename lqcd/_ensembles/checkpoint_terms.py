@@ -9,8 +9,8 @@ from lqcd._ensembles.fingerprint import Fingerprint, fingerprint, needs_fingerpr
 from lqcd._ensembles.state_file import PackedStates
 from lqcd._ensembles.stout import Stout, unsmeared
 from lqcd._ensembles.term import State, Term, description, missing_state_methods, restore, state_of
-from lqcd._fields.gauge import GaugeField
-from lqcd._lattice import Lattice
+from lqcd._gauge.field import GaugeField
+from lqcd._runtime.lattice import Lattice
 
 
 def has_state(term: Term) -> bool:

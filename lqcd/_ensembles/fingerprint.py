@@ -9,10 +9,10 @@ from lqcd._ensembles.quarks import QuarkTerm
 from lqcd._ensembles.stout import Stout
 from lqcd._ensembles.term import OwnTerm, Term
 from lqcd._ensembles.term_parts import parts, undisturbed
-from lqcd._fields.gauge import GaugeField
-from lqcd._lattice import Lattice
-from lqcd._random import Random
-from lqcd.solvers._even_odd import Preconditioning
+from lqcd._gauge.field import GaugeField
+from lqcd._runtime.lattice import Lattice
+from lqcd._runtime.random import Random
+from lqcd.solvers._reduced import Preconditioning
 
 # Stored fingerprints depend on these three. Both kinds of links are rough, so that solves on them are quick.
 LINKS_SEED, REFRESH_SEED = 7001, 7002

@@ -10,12 +10,13 @@ import fcntl
 import os
 import socket
 import struct
-import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
+
+from lqcd._runtime.fork_safe import ForkSafeLock
 
 LOCK = ".lqcd-lock"
 WHOLE_FILE = struct.pack("hhqqi4x", fcntl.F_WRLCK, os.SEEK_SET, 0, 0, 0)  # a struct flock
@@ -26,7 +27,7 @@ NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP)
 class _Held:
     file: BinaryIO
     users: int = 0
-    turn: threading.RLock = dataclasses.field(default_factory=threading.RLock)
+    turn: ForkSafeLock = dataclasses.field(default_factory=ForkSafeLock)
 
 
 class _Locks:
@@ -34,12 +35,12 @@ class _Locks:
 
     def __init__(self) -> None:
         self.held: dict[Path, _Held] = {}
-        self.guard = threading.RLock()
+        self.guard = ForkSafeLock()
 
     def forget(self) -> None:
         for held in self.held.values():
             held.file.close()  # The parent's descriptor keeps the lock.
-        self.held, self.guard = {}, threading.RLock()
+        self.held, self.guard = {}, ForkSafeLock()
 
 
 _locks = _Locks()
@@ -82,7 +83,7 @@ def _locked_file(path: Path) -> BinaryIO:
 
 
 @contextmanager
-def locked(folder: Path) -> Iterator[threading.RLock]:
+def locked(folder: Path) -> Iterator[ForkSafeLock]:
     """Keeps other processes out, or raises ValueError. Gives a lock by which threads can take turns."""
     path = folder.resolve() / LOCK
     with _locks.guard:

@@ -5,9 +5,10 @@ import math
 import numpy as np
 
 from lqcd._ensembles.term import Term, force_of, in_double, require_term
-from lqcd._fields.gauge import GaugeField
+from lqcd._fields.batched import products
 from lqcd._fields.matrix import MatrixField
-from lqcd._random import Random, as_random
+from lqcd._gauge.field import GaugeField
+from lqcd._runtime.random import Random, as_random
 
 DIRECTIONS = 3  # along which check_force differentiates
 STEP = 1e-3
@@ -24,7 +25,7 @@ def check_force(term: Term, U: GaugeField, rng: Random | int = 0) -> float:
     force, claimed, found, curvature = force_of(term, U).convert(precision="double"), [], [], 0.0
     for _ in range(DIRECTIONS):
         X = MatrixField.momenta(U.lattice, rng)
-        claimed.append(-2 * X._products(force)[..., 0].sum())
+        claimed.append(-2 * products(X, force)[..., 0].sum())
         actions = np.array([term.action(U.evolved(X, k * STEP)) for k in (-2, -1, 1, 2)])
         found.append(actions @ [1, -8, 8, -1] / (12 * STEP))
         curvature = max(curvature, abs(actions @ [1, -1, -1, 1]) / (3 * STEP**2))

@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from lqcd import _checks
 from lqcd._ensembles.term import OwnTerm, in_double
-from lqcd._fields.gauge import GaugeField
+from lqcd._fields.base import empty, storage_of
 from lqcd._fields.matrix import MatrixField
-from lqcd._lattice import BOTH
-from lqcd._random import Random
+from lqcd._gauge.field import GaugeField
+from lqcd._runtime import checks, kernels
+from lqcd._runtime.random import Random
 
 Path = tuple[int, ...]
 
@@ -20,7 +20,7 @@ class GaugeAction(OwnTerm):
     """
 
     def __init__(self, beta: float, c1: float = 0) -> None:
-        self._beta, self._c1 = _checks.real("beta", beta), _checks.real("c1", c1)
+        self._beta, self._c1 = checks.real("beta", beta), checks.real("c1", c1)
         self._plaquette, self._rectangle = self._beta * (1 - 8 * self._c1), self._beta * self._c1
 
     @classmethod
@@ -49,25 +49,26 @@ class GaugeAction(OwnTerm):
 
     def action(self, U: GaugeField) -> float:
         """S on the links U."""
-        volume = _checks.instance("U", U, GaugeField).lattice.volume
+        volume = checks.instance("U", U, GaugeField).lattice.volume
         rectangles = 12 * self._rectangle * (1 - U.rectangle()) if self._rectangle else 0
         return volume * (6 * self._plaquette * (1 - U.plaquette().total) + rectangles)
 
     def force(self, U: GaugeField) -> MatrixField:
         """F, where U -> exp(e X) U changes S by 2 e sum tr(X F)."""
-        force = MatrixField._empty(_checks.instance("U", U, GaugeField).lattice, (4,), U.precision)
-        members = {"out": force._storage, "links": U._storage, "plaquette": self._plaquette}
+        force = empty(MatrixField, checks.instance("U", U, GaugeField).lattice, (4,), U.precision)
         if self._rectangle:
-            U.lattice._launch("improved_force", 4, BOTH, rectangle=self._rectangle, **members)
+            kernels.improved_force(
+                U.lattice, 4, out=force, links=U, plaquette=self._plaquette, rectangle=self._rectangle
+            )
         else:
-            U.lattice._launch("plaquette_force", 4, BOTH, **members)
+            kernels.plaquette_force(U.lattice, 4, out=force, links=U, plaquette=self._plaquette)
         return force
 
 
 def _checked_path(path: Any) -> Path:
     if not isinstance(path, Iterable):
         raise TypeError(f"a path is a tuple of steps, such as (1, 2, -1, -2), not {path!r}")
-    steps = tuple(_checks.integer("a step", step) for step in path)
+    steps = tuple(checks.integer("a step", step) for step in path)
     if not steps or not all(1 <= abs(step) <= 4 for step in steps):
         raise ValueError(f"a path has one or more steps out of +-1, +-2, +-3 and +-4, unlike {steps}")
     end = tuple(steps.count(mu) - steps.count(-mu) for mu in (1, 2, 3, 4))
@@ -76,12 +77,20 @@ def _checked_path(path: Any) -> Path:
     return steps
 
 
-def _walk(U: GaugeField, steps: Sequence[int], tail: MatrixField | None, **members: Any) -> MatrixField:
+def _walk(
+    U: GaugeField,
+    steps: Sequence[int],
+    tail: MatrixField | None,
+    force: MatrixField | None = None,
+    coefficient: float = 0,
+) -> MatrixField:
     """Runs prepend_link for each step, from the last to the first."""
     for step in reversed(steps):
-        path = MatrixField._empty(U.lattice, (), "double")
-        members |= {"mu": abs(step) - 1, "step": 1 if step > 0 else -1, "tail": tail and tail._storage}
-        U.lattice._launch("prepend_link", out=path._storage, links=U._storage, **members)
+        path = empty(MatrixField, U.lattice, (), "double")
+        mu, way = abs(step) - 1, 1 if step > 0 else -1
+        kernels.prepend_link(
+            U.lattice, out=path, force=force, links=U, tail=tail, mu=mu, step=way, coefficient=coefficient
+        )
         tail = path
     return path
 
@@ -92,7 +101,7 @@ class Loops(GaugeAction):
     def __init__(self, loops: Mapping[Path, float]) -> None:
         if not isinstance(loops, Mapping):
             raise TypeError(f"loops must be a dict of {{path: coefficient}}, not {type(loops).__name__}")
-        self._loops = {_checked_path(path): _checks.real("a coefficient", c) for path, c in loops.items()}
+        self._loops = {_checked_path(path): checks.real("a coefficient", c) for path, c in loops.items()}
 
     def _physics(self) -> dict[str, Any]:
         return {"loops": self._loops}
@@ -106,8 +115,8 @@ class Loops(GaugeAction):
 
     def force(self, U: GaugeField) -> MatrixField:
         U = in_double(U)
-        force = MatrixField._empty(U.lattice, (4,), "double")
-        force._storage.set(None)
+        force = empty(MatrixField, U.lattice, (4,), "double")
+        storage_of(force).set(None)
         for path, coefficient in self._loops.items():
-            _walk(U, path, _walk(U, path, None), force=force._storage, coefficient=coefficient)
+            _walk(U, path, _walk(U, path, None), force, coefficient)
         return force

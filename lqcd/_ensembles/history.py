@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lqcd._fields.gauge import GaugeField
+from lqcd._gauge.field import GaugeField
 
 
 class Record(NamedTuple):
@@ -68,10 +68,6 @@ class History(Mapping[str, np.ndarray]):
         """The accepted fraction of the trajectories that had an accept test, or NaN if none had."""
         return float(self.accepted[self.tested].mean()) if self.tested.any() else math.nan
 
-    def _acceptance_text(self, skip: int = 0) -> str:
-        verdicts = self.accepted[skip:][self.tested[skip:]]
-        return f"{verdicts.mean():.0%} accepted" if verdicts.size else "no accept test"
-
     def __getitem__(self, name: str) -> np.ndarray:
         return self._arrays[name]
 
@@ -94,7 +90,7 @@ class History(Mapping[str, np.ndarray]):
         among = f" of the {self.tested.sum()} tested" if 0 < self.tested.sum() < self.index.size else ""
         seconds = self.seconds.mean()
         lines = [
-            f"{self.index.size} trajectories of {seconds:.3g} s, {self._acceptance_text()}{among}",
+            f"{self.index.size} trajectories of {seconds:.3g} s, {acceptance_text(self)}{among}",
             f"{'force':>9} {'iterations':>10} {'seconds':>9}",
             *(
                 f"{f:9.3g} {n:10.0f} {t:9.3g}  {term}"
@@ -102,3 +98,8 @@ class History(Mapping[str, np.ndarray]):
             ),
         ]
         return "\n".join(lines)
+
+
+def acceptance_text(history: History, skip: int = 0) -> str:
+    verdicts = history.accepted[skip:][history.tested[skip:]]
+    return f"{verdicts.mean():.0%} accepted" if verdicts.size else "no accept test"

@@ -11,21 +11,23 @@ from typing import Any
 
 import numpy as np
 
-from lqcd import _checks
 from lqcd._ensembles.checkpoint import Chain, Checkpoint
 from lqcd._ensembles.heatbath import require_su3
 from lqcd._ensembles.history import History, Record, Step
 from lqcd._ensembles.integrators import Diverged, Effort, Integrator
 from lqcd._ensembles.term import Term, description, iterations_of, range_of, restore, set_range, state_of
-from lqcd._fields.gauge import COMPRESSIBLE, GaugeField
-from lqcd._fields.matrix import Map, MatrixField
-from lqcd._long_work import long_work
-from lqcd._random import Random
+from lqcd._fields.matrix import Map, MatrixField, mapped
+from lqcd._gauge.field import GaugeField
+from lqcd._gauge.links import COMPRESSIBLE, as_matrices, links_from, stored_as, su3_distance
+from lqcd._runtime import checks
+from lqcd._runtime.long_work import long_work
+from lqcd._runtime.random import Random, next_key
+from lqcd._runtime.ranks import require_same, together
 
 
 def _uniform(rng: Random) -> float:
     """One number in (0, 1), the same on every rank."""
-    bits = np.random.SeedSequence([word % 2**64 for word in rng._draw()]).generate_state(1, np.uint64)[0]
+    bits = np.random.SeedSequence([word % 2**64 for word in next_key(rng)]).generate_state(1, np.uint64)[0]
     return ((int(bits) >> 12) + 0.5) * 2.0**-52
 
 
@@ -65,15 +67,16 @@ class HMC:
         keep_every: int | None = None,
     ) -> None:
         self._lattice = require_su3(U, "HMC").lattice
-        with self._lattice._together():
-            self._integrator = _checks.instance("integrator", integrator, Integrator)
-            self._length, self._terms = _checks.positive("length", length), integrator.terms
-            self._checkpoint_every = _checks.integer("checkpoint_every", checkpoint_every, 1)
-            self._keep_every = None if keep_every is None else _checks.integer("keep_every", keep_every, 1)
+        with together(self._lattice):
+            self._integrator = checks.instance("integrator", integrator, Integrator)
+            self._length, self._terms = checks.positive("length", length), integrator.terms
+            self._checkpoint_every = checks.integer("checkpoint_every", checkpoint_every, 1)
+            self._keep_every = None if keep_every is None else checks.integer("keep_every", keep_every, 1)
             if keep_every and checkpoint is None:
                 raise ValueError("keep_every needs a checkpoint folder to keep the links in")
             folder, random = _checked_folder(checkpoint), Random(seed).state
-        self._lattice._require_same(
+        require_same(
+            self._lattice,
             seed=random[1],
             length=self._length,
             checkpoint=folder and str(folder),
@@ -81,8 +84,8 @@ class HMC:
             keep_every=self._keep_every,
         )
         integrator._require_same_on_ranks(self._lattice)
-        U = U._stored_as("double", 18)
-        U = U if U._defect() <= COMPRESSIBLE["double"] else U.reunitarized()
+        U = stored_as(U, "double", 18)
+        U = U if su3_distance(U) <= COMPRESSIBLE["double"] else U.reunitarized()
         # Rational ranges start afresh, whatever the terms were used for before.
         self._chain = Chain(0, U, random, [None] * len(self._terms))
         self._records: list[Record] = []
@@ -131,8 +134,8 @@ class HMC:
             end, momenta = self._integrator._integrate(U, momenta, self._length, efforts)
         except Diverged:
             return U, math.nan
-        end = GaugeField._of(end._matrices()._mapped(Map.REUNITARIZE))
-        if not end._defect() < COMPRESSIBLE["single"]:
+        end = links_from(GaugeField, mapped(as_matrices(end), Map.REUNITARIZE))
+        if not su3_distance(end) < COMPRESSIBLE["single"]:
             return U, math.nan
         after = [momenta.norm2(), *self._for_each_term(lambda term: float(term.action(end)), efforts)]
         return end, sum(new - old for new, old in zip(after, before, strict=True))
@@ -148,7 +151,7 @@ class HMC:
         threshold = -math.log(_uniform(rng))
         accepted = math.isfinite(delta_h) and (delta_h < threshold or not tested)
         # Only a term whose action is not summed over the ranks can make them disagree.
-        self._lattice._require_same(**{"the verdict of the accept test on the terms' actions": accepted})
+        require_same(self._lattice, **{"the verdict of the accept test on the terms' actions": accepted})
         if not math.isfinite(delta_h):
             message = (
                 f"delta H is {delta_h} in trajectory {chain.count + 1}, which is rejected; try more steps"
@@ -219,7 +222,7 @@ class HMC:
         trajectories skip the accept test. One whose delta H is not finite is rejected with a warning. After
         an exception, such as a failed solve or Ctrl-C, the chain is as it was before that trajectory.
         """
-        with self._lattice._together():
-            n, thermalize = _checks.integer("n", n, 0), _checks.integer("thermalize", thermalize, 0)
-        self._lattice._require_same(n=n, thermalize=thermalize)
+        with together(self._lattice):
+            n, thermalize = checks.integer("n", n, 0), checks.integer("thermalize", thermalize, 0)
+        require_same(self._lattice, n=n, thermalize=thermalize)
         return self._steps(n, thermalize, progress)

@@ -6,13 +6,16 @@ import time
 from collections.abc import Iterable, Iterator
 from typing import ClassVar, NamedTuple
 
-from lqcd import _checks
 from lqcd._ensembles.stout import unsmeared
 from lqcd._ensembles.term import Term, description, force_of, require_term
-from lqcd._errors import Error
-from lqcd._fields.gauge import GaugeField
+from lqcd._fields.base import empty_like, storage_of
 from lqcd._fields.matrix import MatrixField
-from lqcd._lattice import Lattice
+from lqcd._gauge.field import GaugeField
+from lqcd._gauge.links import check_momenta
+from lqcd._runtime import checks, kernels
+from lqcd._runtime.errors import Error
+from lqcd._runtime.lattice import Lattice
+from lqcd._runtime.ranks import global_sum, require_same, together
 
 
 class Diverged(Error):
@@ -51,8 +54,8 @@ class Integrator:
         self._check_scheme()
         if not isinstance(terms, Iterable):
             raise TypeError(f"terms must be a list of action terms, such as [{terms!r}]")
-        self._own_terms, self._steps = tuple(map(require_term, terms)), _checks.integer("steps", steps, 1)
-        self._inner = None if inner is None else _checks.instance("inner", inner, Integrator)
+        self._own_terms, self._steps = tuple(map(require_term, terms)), checks.integer("steps", steps, 1)
+        self._inner = None if inner is None else checks.instance("inner", inner, Integrator)
         seen = set()
         for term in map(unsmeared, self.terms):
             if id(term) in seen:
@@ -83,7 +86,8 @@ class Integrator:
 
     def _require_same_on_ranks(self, lattice: Lattice) -> None:
         """Ranks that integrate differently would wait for each other's messages, or mix two actions."""
-        lattice._require_same(
+        require_same(
+            lattice,
             integrator=(self.kicks, self.drifts, self._displacements),
             steps=self._steps,
             terms=[description(term) for term in self._own_terms],
@@ -108,12 +112,10 @@ class Integrator:
         """momenta + dt F, for this level's terms. None stands for zero."""
         for term in self._own_terms:
             start, effort = time.perf_counter(), efforts.setdefault(id(term), Effort())
-            force, earlier = force_of(term, U), momenta and momenta._storage
-            momenta = (momenta or force)._like()
-            sums = U.lattice._launch(
-                "kick", 4, out=momenta._storage, momenta=earlier, force=force._storage, dt=dt
-            )
-            squared_norm = float(U.lattice._sum(sums).sum())
+            force, earlier = force_of(term, U), momenta and storage_of(momenta)
+            momenta = empty_like(momenta or force)
+            sums = kernels.kick(U.lattice, 4, out=momenta, momenta=earlier, force=force, dt=dt)
+            squared_norm = float(global_sum(U.lattice, sums).sum())
             effort.seconds += time.perf_counter() - start
             effort.forces += 1
             effort.squared_norms += squared_norm
@@ -140,11 +142,11 @@ class Integrator:
 
     def integrate(self, U: GaugeField, momenta: MatrixField, length: float) -> tuple[GaugeField, MatrixField]:
         """The links and momenta after the time `length`. The terms must have been refreshed."""
-        lattice = _checks.instance("U", U, GaugeField).lattice
-        with lattice._together():
-            U._check_momenta(momenta)
-            length = _checks.real("length", length)
-        lattice._require_same(length=length)
+        lattice = checks.instance("U", U, GaugeField).lattice
+        with together(lattice):
+            check_momenta(U, momenta)
+            length = checks.real("length", length)
+        require_same(lattice, length=length)
         self._require_same_on_ranks(lattice)
         return self._integrate(U, momenta, length, {})
 

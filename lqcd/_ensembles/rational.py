@@ -4,17 +4,21 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from lqcd import _checks
-from lqcd._dirac import Dirac
-from lqcd._ensembles.quark_force import QuarkForce
-from lqcd._ensembles.quarks import ANTIPERIODIC, QuarkTerm, checked_physics, even_odd, with_odd_sites
+from lqcd._ensembles.quarks import QuarkTerm, checked_physics, even_odd
 from lqcd._ensembles.zolotarev import Floats, Rational, inverse_root
-from lqcd._errors import SingularError
-from lqcd._fields.gauge import GaugeField
+from lqcd._fields.base import empty_like
+from lqcd._fields.batched import set_sum, view
+from lqcd._fields.boundary import ANTIPERIODIC
 from lqcd._fields.matrix import MatrixField
 from lqcd._fields.spinor import SpinorField
-from lqcd._lattice import BOTH, EVEN
-from lqcd._random import Random
+from lqcd._gauge.field import GaugeField
+from lqcd._operators.operator import act, space_of
+from lqcd._quarks.base import QuarkOperator, new_force
+from lqcd._quarks.even_odd import fill_odd_sites
+from lqcd._runtime import checks
+from lqcd._runtime.errors import SingularError
+from lqcd._runtime.lattice import BOTH, EVEN
+from lqcd._runtime.random import Random
 from lqcd.solvers import eigsh, multishift_cg
 
 # Factors from the measured ends of the spectrum: to what the range must cover, and to where it then moves.
@@ -24,7 +28,7 @@ WIDEST_RANGE = 1e12
 POLES_TOGETHER = 4  # in one pass of the force kernels; each takes two whole fields
 
 
-def _normal(D: Dirac) -> Any:
+def _normal(D: QuarkOperator) -> Any:
     return even_odd(D).H @ even_odd(D)
 
 
@@ -59,7 +63,7 @@ class RationalTerm(QuarkTerm):
     def _restore(self, state: Any) -> None:
         self._range = state and tuple(state)
 
-    def _spectrum(self, D: Dirac) -> tuple[float, float]:
+    def _spectrum(self, D: QuarkOperator) -> tuple[float, float]:
         if self._spectra and self._spectra[0][0] is D.U:
             return self._spectra[0][1:]
         lowest, highest = (
@@ -69,7 +73,7 @@ class RationalTerm(QuarkTerm):
         self._spectra = [(D.U, lowest, highest)]
         return lowest, highest
 
-    def _cover_spectrum(self, D: Dirac) -> None:
+    def _cover_spectrum(self, D: QuarkOperator) -> None:
         lowest, highest = self._spectrum(D)
         if not lowest * WIDEST_RANGE > highest:
             raise SingularError(
@@ -86,25 +90,25 @@ class RationalTerm(QuarkTerm):
         assert self._range is not None
         return inverse_root(*self._range, error)
 
-    def _solutions(self, D: Dirac, b: SpinorField, shifts: Floats, rtol: float) -> list[SpinorField]:
+    def _solutions(self, D: QuarkOperator, b: SpinorField, shifts: Floats, rtol: float) -> list[SpinorField]:
         return self._counted(multishift_cg(_normal(D), b, shifts.tolist(), rtol=rtol, **self._solver))
 
     def refresh(self, U: GaugeField, rng: Random | int) -> None:
         """Draws the pseudofermion, with covariance 1 / R(N† N)."""
-        D = self._dirac(U)
+        D = self._operator(U)
         self._cover_spectrum(D)
         # The upper half of C(h) eta, for the Hermitian h = [[0, N†], [N, 0]] and with C C† = scale / R(h²).
         rational = self._rational(self._rtol)
-        upper, lower = SpinorField.gaussian(U.lattice, rng, (2, 2)[: 1 + D.doublet], parity="even")
+        upper, lower = space_of(D).on("even").gaussian(rng, 2)
         phi, weights = upper.copy(), rational.root_weights
         for b, factors in ((upper, weights * rational.zeros**0.5), (even_odd(D).H @ lower, 1j * weights)):
             for factor, x in zip(factors, self._solutions(D, b, rational.zeros, self._rtol), strict=True):
-                phi._set_sum(1, phi, factor, x)
+                set_sum(phi, 1, phi, factor, x)
         self._phi = phi / math.sqrt(rational.scale)
 
     def action(self, U: GaugeField) -> float:
         """phi† R(N† N) phi - log |det A| on the odd sites."""
-        D, phi = self._dirac(U), self._pseudofermion()
+        D, phi = self._operator(U), self._pseudofermion()
         self._cover_spectrum(D)
         rational = self._rational(self._rtol)
         fractions = [phi.vdot(x).real for x in self._solutions(D, phi, rational.poles, self._rtol)]
@@ -112,18 +116,18 @@ class RationalTerm(QuarkTerm):
 
     def force(self, U: GaugeField) -> MatrixField:
         """F, where U -> exp(e X) U changes the action by 2 e sum tr(X F)."""
-        D, phi = self._dirac(U), self._pseudofermion()
-        rational, force = self._rational(self._force_rtol), QuarkForce(D.U)
+        D, phi = self._operator(U), self._pseudofermion()
+        rational, force = self._rational(self._force_rtol), new_force(D)
         poles = list(
             zip(rational.weights, self._solutions(D, phi, rational.poles, self._force_rtol), strict=True)
         )
         while poles:
             group, poles = poles[:POLES_TOGETHER], poles[POLES_TOGETHER:]
-            chi, psi = (phi._like((len(group), *phi.batch), parity=BOTH) for _ in range(2))
+            chi, psi = (empty_like(phi, (len(group), *phi.batch), parity=BOTH) for _ in range(2))
             for i, (weight, x) in enumerate(group):
-                psi._view(phi.batch, i * (1 + D.doublet), EVEN)._set_sum(math.sqrt(weight), x)
-            even_odd(D)._act(psi._view(parity=EVEN), False, chi._view(parity=EVEN))
-            force.add_product(D, with_odd_sites(D, chi, True), with_odd_sites(D, psi, False), -2)
+                set_sum(view(psi, phi.batch, i * space_of(D).group, EVEN), math.sqrt(weight), x)
+            act(even_odd(D), view(psi, parity=EVEN), False, view(chi, parity=EVEN))
+            force.add_product(D, fill_odd_sites(D, chi, True), fill_odd_sites(D, psi, False), -2)
         force.add_odd_log_det(D, -1)
         return force.total()
 
@@ -167,4 +171,4 @@ class Doublet(RationalTerm):
         force_rtol: float | None = None,
     ) -> None:
         physics = checked_physics(kappa, mass, csw, mu, boundary)
-        super().__init__(physics | {"epsilon": _checks.real("epsilon", epsilon)}, solver, force_rtol)
+        super().__init__(physics | {"epsilon": checks.real("epsilon", epsilon)}, solver, force_rtol)

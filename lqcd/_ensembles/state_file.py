@@ -6,6 +6,7 @@ so that no rank holds more than a block or two, and any other split can read it.
 
 import hashlib
 import json
+import math
 import zipfile
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
@@ -16,13 +17,14 @@ import numpy as np
 
 from lqcd._ensembles.term import State
 from lqcd._fields.base import Field
-from lqcd._fields.clover import CloverField
-from lqcd._fields.gauge import GaugeField
 from lqcd._fields.matrix import MatrixField
 from lqcd._fields.scalar import ScalarField
 from lqcd._fields.spinor import SpinorField
-from lqcd._lattice import Lattice
-from lqcd._random import Random
+from lqcd._gauge.field import GaugeField
+from lqcd._quarks.wilson.clover import CloverField
+from lqcd._runtime.lattice import Lattice, slices_of_rank
+from lqcd._runtime.random import Random
+from lqcd._runtime.ranks import own_communicator, require_same, together
 
 TREE = "tree.json"
 FIELDS: dict[str, Any] = {
@@ -36,16 +38,16 @@ class PackedStates:
 
     def __init__(self, states: Sequence[State | None], lattice: Lattice) -> None:
         self._lattice = lattice
-        self._comm: Any = lattice._transport and lattice._transport.comm
+        self._comm: Any = own_communicator(lattice)
         self._arrays: list[np.ndarray] = []
         self._fields: list[Field] = []
-        with lattice._together():
+        with together(lattice):
             self._tree = [self._packed(state, "state()") for state in states]
             hashed = hashlib.sha256(json.dumps(self._tree).encode())
             for array in self._arrays:
                 hashed.update(f"{array.dtype}{array.shape}".encode() + array.tobytes())
-        lattice._require_same(**{"a term's state(), apart from its fields,": hashed.hexdigest()})
-        with lattice._together():
+        require_same(lattice, **{"a term's state(), apart from its fields,": hashed.hexdigest()})
+        with together(lattice):
             for field in self._fields:
                 if not np.isfinite(block := field.to_array()).all():
                     raise ValueError(f"a term's state() holds {field}, which has NaN or infinity")
@@ -95,16 +97,18 @@ class PackedStates:
             "number": len(self._fields) - 1,
             "kind": next(name for name, kind in FIELDS.items() if isinstance(field, kind)),
             "options": {name: getattr(field, name) for name in names},
-            "time_axis": 0 if isinstance(field, CloverField) else len(field._batch),
+            "time_axis": 0
+            if isinstance(field, CloverField)
+            else len(getattr(field, "batch", (4,))),  # links have four directions
         }
 
     def write(self, path: Path) -> None:
         """The first rank writes, and the others hand it their blocks in turn."""
         lattice, is_first = self._lattice, self._lattice.rank == 0
-        ranks = range(len(lattice._places))
-        blocks = [[[part.start, part.stop] for part in lattice._slices(rank)] for rank in ranks]
+        ranks = range(math.prod(lattice.grid))
+        blocks = [[[part.start, part.stop] for part in slices_of_rank(lattice, rank)] for rank in ranks]
         with ExitStack() as stack:
-            with lattice._together():
+            with together(lattice):
                 if is_first:
                     archive = stack.enter_context(zipfile.ZipFile(path, "w"))
                     tree = {"digest": self.digest, "blocks": blocks, "states": self._tree}
@@ -118,10 +122,10 @@ class PackedStates:
                         self._comm.Send(block, 0, BLOCK_TAG)
                     elif rank and is_first:
                         self._comm.Recv(block, rank, BLOCK_TAG)
-                    with lattice._together():
+                    with together(lattice):
                         if is_first:
                             _add(archive, f"field-{number}-{rank}", block)
-            with lattice._together():
+            with together(lattice):
                 stack.close()
 
 
@@ -178,7 +182,7 @@ class _Reader:
             case {"scalar": number}:
                 return self._array(f"array-{number}")[()]
             case {"field": field}:
-                with self._lattice._together():
+                with together(self._lattice):
                     block = self._own_block(field["number"], field["time_axis"])
                 return FIELDS[field["kind"]].from_array(self._lattice, block, **field["options"])
         return value
@@ -187,7 +191,7 @@ class _Reader:
 def read_states(path: Path, lattice: Lattice, digest: str) -> list[State | None]:
     """Collective. Raises BadZipFile if the file is damaged, or is not the one of that digest."""
     with ExitStack() as stack:
-        with lattice._together():
+        with together(lattice):
             try:
                 archive = stack.enter_context(zipfile.ZipFile(path))
                 if lattice.rank == 0 and (damaged := archive.testzip()):

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from lqcd import _checks
 from lqcd._ensembles.term import (
     OwnTerm,
     State,
@@ -16,17 +15,18 @@ from lqcd._ensembles.term import (
     set_range,
     state_of,
 )
-from lqcd._fields.gauge import GaugeField
+from lqcd._fields.base import empty
 from lqcd._fields.matrix import MatrixField
-from lqcd._random import Random, as_random
+from lqcd._gauge.field import GaugeField
+from lqcd._runtime import checks, kernels
+from lqcd._runtime.random import Random, as_random
 
 
 def _force_before_step(force: MatrixField, U: GaugeField, rho: float) -> MatrixField:
     """The force on U, from that on U.stout(rho)."""
-    own, motion, total = (MatrixField._empty(U.lattice, (4,), "double") for _ in range(3))
-    shared = {"links": U._storage, "motion": motion._storage, "rho": rho}
-    U.lattice._launch("stout_own_force", 4, out=own._storage, force=force._storage, **shared)
-    U.lattice._launch("stout_staple_force", 4, out=total._storage, earlier=own._storage, **shared)
+    own, motion, total = (empty(MatrixField, U.lattice, (4,), "double") for _ in range(3))
+    kernels.stout_own_force(U.lattice, 4, out=own, force=force, links=U, motion=motion, rho=rho)
+    kernels.stout_staple_force(U.lattice, 4, out=total, earlier=own, links=U, motion=motion, rho=rho)
     return total
 
 
@@ -34,8 +34,8 @@ class Stout(OwnTerm):
     """Any `term`, on the links U.stout(rho, steps)."""
 
     def __init__(self, term: Term, rho: float, steps: int = 1) -> None:
-        self._term, self._rho = require_term(term), _checks.real("rho", rho)
-        self._steps = _checks.integer("steps", steps, 0)
+        self._term, self._rho = require_term(term), checks.real("rho", rho)
+        self._steps = checks.integer("steps", steps, 0)
         self._levels: list[GaugeField] = []
 
     @property

@@ -6,10 +6,11 @@ import numbers
 from collections.abc import Mapping
 from typing import Any, Protocol
 
-from lqcd import _checks
-from lqcd._fields.gauge import GaugeField
 from lqcd._fields.matrix import MatrixField
-from lqcd._random import Random
+from lqcd._gauge.field import GaugeField
+from lqcd._gauge.links import stored_as
+from lqcd._runtime import checks
+from lqcd._runtime.random import Random
 
 State = dict[Any, Any]
 SOLVER_OPTIONS = ("solver", "rtol", "force_rtol", "tol", "maxiter", "sloppy")  # which are no physics
@@ -127,7 +128,7 @@ def iterations_of(term: Term) -> int:
 
 def in_double(U: GaugeField) -> GaugeField:
     """Differences of actions need all the digits."""
-    return U if _checks.instance("U", U, GaugeField).precision == "double" else U._stored_as("double", 18)
+    return U if checks.instance("U", U, GaugeField).precision == "double" else stored_as(U, "double", 18)
 
 
 def force_of(term: Term, U: GaugeField) -> MatrixField:

@@ -14,8 +14,8 @@ from lqcd._ensembles.state_file import PackedStates
 from lqcd._ensembles.term import Term, restore, state_of
 from lqcd._fields.base import Field
 from lqcd._fields.spinor import SpinorField
-from lqcd._lattice import Lattice
-from lqcd._random import Random
+from lqcd._runtime.lattice import Lattice
+from lqcd._runtime.random import Random
 
 
 def _members(part: Any) -> list[Any]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from lqcd._fork_safe import fork_waits
+from lqcd._runtime.fork_safe import fork_waits
 
 Floats = NDArray[np.float64]
 SMALLEST_ERROR = 1e-14  # what rounding allows

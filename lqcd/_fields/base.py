@@ -1,22 +1,31 @@
 """What all fields share: a lattice, a precision, and the ways to and from arrays."""
 
+import functools
 import math
-from collections.abc import Iterable
-from typing import Any, ClassVar, Self
+import operator
+import os
+from collections.abc import Callable, Iterable
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from lqcd import _checks, _core
-from lqcd._devices import CPU, choose_device
 from lqcd._fields import storage as stored
 from lqcd._fields.device_array import GPU_DTYPES, DeviceArray
 from lqcd._fields.foreign import locate
-from lqcd._fields.orders import Layout
-from lqcd._lattice import BOTH, Lattice
-from lqcd._long_work import long_work
+from lqcd._fields.orders import Layout, accepting_non_finite
+from lqcd._runtime import checks, core
+from lqcd._runtime.devices import CPU, choose_device
+from lqcd._runtime.lattice import BOTH, Lattice, block_of, is_whole, require_whole, slices_of_rank
+from lqcd._runtime.long_work import long_work
+from lqcd._runtime.pickling import PICKLE_VERSION, check_pickle_version, pickled_from
+from lqcd._runtime.precisions import PRECISION_NAMES
+from lqcd._runtime.ranks import together
 
+F = TypeVar("F", bound="Field")
 Slabs = Iterable[tuple[int, np.ndarray]]
+
+_KINDS: dict[str, type["Field"]] = {}  # by the names that pickles hold
 
 
 class Field:
@@ -28,44 +37,15 @@ class Field:
     __array_ufunc__ = None  # so that `np.float64(2) * field` is ours to answer
 
     _lattice: Lattice
-    _storage: _core.Field
+    _storage: core.Field
     _batch: tuple[int, ...]
+
+    def __init_subclass__(cls) -> None:
+        if cls.__module__.startswith("lqcd."):
+            _KINDS[cls.__name__] = cls
 
     def __init__(self) -> None:
         raise TypeError(f"a {type(self).__name__} is made by one of its class methods, such as from_array")
-
-    @classmethod
-    def _wrap(cls, lattice: Lattice, storage: _core.Field, batch: tuple[int, ...]) -> Self:
-        field = object.__new__(cls)
-        field._lattice, field._storage, field._batch = lattice, storage, batch
-        return field
-
-    @classmethod
-    def _empty(
-        cls,
-        lattice: Lattice,
-        batch: tuple[int, ...],
-        precision: str,
-        parity: int = BOTH,
-        reals: int | None = None,
-    ) -> Self:
-        """A field whose numbers a kernel has yet to write."""
-        _checks.instance("lattice", lattice, Lattice)
-        items = math.prod(batch)
-        if items >= 2**28:
-            raise MemoryError(f"a batch of {batch} does not fit any memory")
-        reals = reals or 2 * math.prod(cls._matrix)
-        return cls._wrap(
-            lattice, _core.Field(lattice._core, items, parity, stored.precision_code(precision), reals), batch
-        )
-
-    def _like(
-        self, batch: tuple[int, ...] | None = None, precision: str | None = None, parity: int | None = None
-    ) -> Self:
-        """An unwritten field that differs from this one only in what is given."""
-        own = self._storage
-        batch, parity = self._batch if batch is None else batch, own.parity if parity is None else parity
-        return self._empty(self._lattice, batch, precision or self.precision, parity, own.reals)
 
     @property
     def lattice(self) -> Lattice:
@@ -75,12 +55,16 @@ class Field:
     @property
     def precision(self) -> str:
         """ "double", "single" or "half"."""
-        return stored.PRECISION_NAMES[self._storage.precision]
+        return PRECISION_NAMES[self._storage.precision]
 
     @property
     def nbytes(self) -> int:
         """The bytes of this rank's block, without ghosts or cached copies."""
         return self._storage.nbytes
+
+    def _in_products(self) -> "Field":
+        """What stands for this field in a product with a ScalarField."""
+        return self
 
     def _details(self) -> list[str]:
         return []
@@ -90,9 +74,21 @@ class Field:
         return f"<{type(self).__name__}: {', '.join([place, self.precision, *self._details()])}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        from lqcd._pickles import reduce_field
+        kind = next(kind.__name__ for kind in type(self).__mro__ if kind.__module__.startswith("lqcd."))
+        state = {
+            "kind": kind,
+            "lattice": self._lattice,
+            "precision": self.precision,
+            "array": self.to_array(),
+        }
+        return load_field, (PICKLE_VERSION, state | self._pickled_options())
 
-        return reduce_field(self)
+    def _pickled_options(self) -> dict[str, Any]:
+        return {}
+
+    @classmethod
+    def _unpickled(cls, **state: Any) -> Self:
+        return cls.from_array(**state)  # type: ignore[attr-defined]
 
     def __copy__(self) -> Self:
         return self
@@ -100,22 +96,10 @@ class Field:
     def __deepcopy__(self, memo: object) -> Self:
         return self.__copy__()
 
-    def _check_compatible(self, other: "Field") -> None:
-        if other._lattice is not self._lattice and other._lattice != self._lattice:
-            raise ValueError(
-                f"the fields lie on different lattices, {self._lattice} and {other._lattice}; "
-                "convert(lattice=...) moves a field to another device"
-            )
-        if other.precision != self.precision:
-            raise ValueError(
-                f"the fields differ in precision, {self.precision} and {other.precision}; "
-                "use convert(precision=...) on one"
-            )
-
     def _layout(self, order: str) -> Layout:
         return Layout.of(self._lattice, self._orders, order, self._matrix, self._storage.parity)
 
-    def _plain(self) -> _core.Field:
+    def _plain(self) -> core.Field:
         """The storage with all the numbers of `_matrix`, as arrays have them."""
         return self._storage
 
@@ -123,41 +107,28 @@ class Field:
     def _read(cls, layout: Layout, array: Any, batch: tuple[int, ...] | None, precision: str) -> Self:
         """A plain field from an array. Collective."""
         lattice, reals = layout.lattice, 2 * layout.axes.rows * layout.axes.columns
-        with lattice._together():
+        with together(lattice):
             if batch in (None, (4,)) and (members := layout.members(array)):
                 inner = layout.match(members[0].shape, batch and ())[1]
-                field = cls._empty(lattice, (4, *inner), precision, layout.parity, reals)
+                field = empty(cls, lattice, (4, *inner), precision, layout.parity, reals)
                 for i, member in enumerate(members):
                     items = stored.part(field._storage, i * math.prod(inner), math.prod(inner))
                     layout.match(member.shape, inner)[0].read(items, member, inner)
             else:
                 located = locate(array)
                 layout, found = layout.match(located.shape, batch)
-                field = cls._empty(lattice, found, precision, layout.parity, reals)
+                field = empty(cls, lattice, found, precision, layout.parity, reals)
                 layout.read(field._storage, located, found)
         if batch is None and lattice.comm is not None and len(set(lattice.comm.allgather(field._batch))) > 1:
             raise ValueError("the ranks' arrays have different batches")
         return field
 
-    @classmethod
-    def _read_slabs(cls, lattice: Lattice, batch: tuple[int, ...], slabs: Slabs, precision: str) -> Self:
-        """A plain field from lexicographic arrays of time slices, each with the number of its first."""
-        with lattice._together():
-            field = cls._empty(lattice, batch, precision)
-            for first_slice, array in slabs:
-                field._slab_layout(first_slice, array).read(field._storage, locate(array), batch)
-        return field
-
     def _slab_layout(self, first_slice: int, array: np.ndarray) -> Layout:
         slices = array.shape[len(self._batch)]
-        _checks.integer("the first slice", first_slice, 0, self._lattice.local_shape[0] - slices)
+        checks.integer("the first slice", first_slice, 0, self._lattice.local_shape[0] - slices)
         return self._layout("lexicographic").slab(first_slice, slices).match(array.shape, self._batch)[0]
 
-    def _read_slab(self, first_slice: int, out: np.ndarray) -> None:
-        """Fills a lexicographic array of some time slices. Compressed links are expanded on each call."""
-        self._slab_layout(first_slice, out).write(self._plain(), out, self._batch)
-
-    def _export(self, order: str) -> tuple[Layout, _core.Field]:
+    def _export(self, order: str) -> tuple[Layout, core.Field]:
         return self._layout(order), self._plain()
 
     def to_array(
@@ -177,7 +148,7 @@ class Field:
         if out is None:
             wide, narrow = ("float64", "float32") if layout.real else ("complex128", "complex64")
             dtype = np.dtype((wide if self.precision == "double" else narrow) if dtype is None else dtype)
-            own = self._lattice._device
+            own = block_of(self._lattice).device
             target = own if device == "cuda" and own != CPU else choose_device(device)
             if target != CPU and dtype not in GPU_DTYPES.values():
                 raise TypeError(f"an array on a GPU holds {wide} or {narrow}, not {dtype}")
@@ -191,7 +162,7 @@ class Field:
         return out
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
-        self._lattice._require_whole("np.asarray", "use gather() or to_array()")
+        require_whole(self._lattice, "np.asarray", "use gather() or to_array()")
         if copy is False:
             raise ValueError("a field becomes an array only by a copy")
         return np.asarray(self.to_array(), dtype)
@@ -199,11 +170,11 @@ class Field:
     def gather(self) -> NDArray[Any]:
         """The whole lattice as a lexicographic NumPy array, on every rank."""
         lattice = self._lattice
-        if len(lattice._places) == 1:
+        if is_whole(lattice):
             return self.to_array()
         before = len(self._batch) if self._orders["lexicographic"].startswith("batch") else 0
         with long_work(lattice, same={"the batch": self._batch, "the precision": self.precision}):
-            with lattice._together():
+            with together(lattice):
                 block = self.to_array()
                 whole = np.empty(
                     (*block.shape[:before], *lattice.shape, *block.shape[before + 4 :]), block.dtype
@@ -212,18 +183,18 @@ class Field:
             for rank in range(lattice.comm.size):
                 theirs = block if rank == lattice.rank else received
                 lattice.comm.Bcast(theirs, root=rank)
-                whole[(slice(None),) * before + lattice._slices(rank)] = theirs
+                whole[(slice(None),) * before + slices_of_rank(lattice, rank)] = theirs
         return whole
 
     def _moved(self, lattice: Lattice | None, precision: str) -> Self:
         """The stored numbers, as they are, in that precision and on that lattice. Never `self`."""
         stored.precision_code(precision)
         if lattice is None or lattice == self._lattice:
-            field = self._like(precision=precision)
+            field = empty_like(self, precision=precision)
             stored.copy(self._lattice, field._storage, self._storage)
             return field
         own, ours = self._storage, self._lattice
-        if (_checks.instance("lattice", lattice, Lattice).extents, lattice.local_slices) != (
+        if (checks.instance("lattice", lattice, Lattice).extents, lattice.local_slices) != (
             ours.extents,
             ours.local_slices,
         ):
@@ -231,11 +202,101 @@ class Field:
         orders, matrix = {"stored": "parity batch half column"}, (1, own.reals // 2)
         layout = Layout.of(ours, orders, "stored", matrix, own.parity)
         shape, dtype = layout.shape(self._batch), complex if self.precision == "double" else np.complex64
-        on_gpus = CPU not in (ours._device, lattice._device)
-        array = DeviceArray(ours._device, shape, dtype) if on_gpus else np.empty(shape, dtype)
+        on_gpus = CPU not in (block_of(ours).device, block_of(lattice).device)
+        array = DeviceArray(block_of(ours).device, shape, dtype) if on_gpus else np.empty(shape, dtype)
         layout.write(own, array, self._batch)
         return self._read(layout._replace(lattice=lattice), array, self._batch, precision)
 
     def convert(self, *, precision: str | None = None, lattice: Lattice | None = None) -> Self:
         """The same field in another precision, or on the same sites of another device."""
         return self._moved(lattice, self.precision if precision is None else precision)
+
+
+@pickled_from("lqcd._pickles")
+def load_field(version: int, state: dict[str, Any]) -> Field:
+    check_pickle_version(version)
+    options = dict(state)
+    with accepting_non_finite():  # what could be pickled must load, a diverged solution too
+        return _KINDS[options.pop("kind")]._unpickled(**options)
+
+
+@functools.singledispatch
+def write_field(field: Field, path: str | os.PathLike[str], *options: Any) -> None:
+    """What a field's `write` does. The layer of files registers a writer for each kind that has a format."""
+    raise TypeError(f"no file format holds a {type(field).__name__}")
+
+
+# What follows is how the layers above make fields and reach their memory. It is not public.
+
+storage_of: Callable[[Field], core.Field] = operator.attrgetter("_storage")
+
+
+def wrap(kind: type[F], lattice: Lattice, storage: core.Field, batch: tuple[int, ...]) -> F:
+    """A field that takes over `storage`."""
+    field = object.__new__(kind)
+    field._lattice, field._storage, field._batch = lattice, storage, batch
+    return field
+
+
+def empty(
+    kind: type[F],
+    lattice: Lattice,
+    batch: tuple[int, ...],
+    precision: str,
+    parity: int = BOTH,
+    reals: int | None = None,
+) -> F:
+    """A field whose numbers a kernel has yet to write."""
+    checks.instance("lattice", lattice, Lattice)
+    items = math.prod(batch)
+    if items >= 2**28:
+        raise MemoryError(f"a batch of {batch} does not fit any memory")
+    reals = reals or 2 * math.prod(kind._matrix)
+    return wrap(
+        kind,
+        lattice,
+        core.Field(block_of(lattice).core, items, parity, stored.precision_code(precision), reals),
+        batch,
+    )
+
+
+def empty_like(
+    field: F, batch: tuple[int, ...] | None = None, precision: str | None = None, parity: int | None = None
+) -> F:
+    """An unwritten field that differs from this one only in what is given."""
+    own = field._storage
+    batch, parity = field._batch if batch is None else batch, own.parity if parity is None else parity
+    return empty(type(field), field._lattice, batch, precision or field.precision, parity, own.reals)
+
+
+def zeros_like(field: F, batch: tuple[int, ...] | None = None) -> F:
+    zeros = empty_like(field, batch)
+    zeros._storage.set(None)
+    return zeros
+
+
+def check_compatible(field: Field, other: "Field") -> None:
+    if other._lattice is not field._lattice and other._lattice != field._lattice:
+        raise ValueError(
+            f"the fields lie on different lattices, {field._lattice} and {other._lattice}; "
+            "convert(lattice=...) moves a field to another device"
+        )
+    if other.precision != field.precision:
+        raise ValueError(
+            f"the fields differ in precision, {field.precision} and {other.precision}; "
+            "use convert(precision=...) on one"
+        )
+
+
+def from_slabs(kind: type[F], lattice: Lattice, batch: tuple[int, ...], slabs: Slabs, precision: str) -> F:
+    """A plain field from lexicographic arrays of time slices, each with the number of its first."""
+    with together(lattice):
+        field = empty(kind, lattice, batch, precision)
+        for first_slice, array in slabs:
+            field._slab_layout(first_slice, array).read(field._storage, locate(array), batch)
+    return field
+
+
+def fill_slab(field: Field, first_slice: int, out: np.ndarray) -> None:
+    """Fills a lexicographic array of some time slices. Compressed links are expanded on each call."""
+    field._slab_layout(first_slice, out).write(field._plain(), out, field._batch)

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from lqcd import _core
-from lqcd._devices import CPU, device_name
+from lqcd._runtime import core
+from lqcd._runtime.devices import CPU, device_name
 
 DLPACK_CPU, DLPACK_CUDA, DLPACK_CUDA_MANAGED = 1, 2, 13
 DLPACK_TYPES = {"float32": (2, 32), "float64": (2, 64), "complex64": (5, 64), "complex128": (5, 128)}
@@ -21,7 +21,7 @@ class DeviceArray:
     def __init__(self, device: int, shape: tuple[int, ...], dtype: DTypeLike) -> None:
         self.shape, self.dtype, self._device = shape, np.dtype(dtype), device
         self.nbytes = math.prod(shape) * self.dtype.itemsize
-        self._buffer = _core.Buffer(device, self.nbytes)
+        self._buffer = core.Buffer(device, self.nbytes)
 
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:
@@ -49,7 +49,7 @@ class DeviceArray:
         if copy or dl_device not in (None, self.__dlpack_device__()):
             raise BufferError("a DeviceArray is only shared where it is; copy it after adopting it")
         versioned = max_version is not None and max_version[0] >= 1
-        return _core.make_capsule(
+        return core.make_capsule(
             self,
             self._buffer.address,
             self.shape,
@@ -58,7 +58,7 @@ class DeviceArray:
             versioned,
         )
 
-    def __del__(self, wait: Any = _core.wait_for_stream) -> None:
+    def __del__(self, wait: Any = core.wait_for_stream) -> None:
         """Its users' streams must have finished before the pool hands the memory out again."""
         try:  # noqa: SIM105
             wait(self._device, ALL_STREAMS)

@@ -11,8 +11,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from lqcd import _checks, _core
-from lqcd._devices import CPU
 from lqcd._fields.device_array import (
     ALL_STREAMS,
     DLPACK_CUDA,
@@ -21,6 +19,8 @@ from lqcd._fields.device_array import (
     GPU_DTYPES,
     DeviceArray,
 )
+from lqcd._runtime import checks, core
+from lqcd._runtime.devices import CPU
 
 DLPACK_READ_ONLY_OR_COPIED = 0b11
 
@@ -54,8 +54,8 @@ class DevicePointer:
     def __cuda_array_interface__(self) -> dict[str, Any]:
         return {
             "version": 3,
-            "data": (_checks.integer("address", self.address, 1, 2**64 - 1), False),
-            "shape": tuple(_checks.integer("an entry of shape", n, 0) for n in self.shape),
+            "data": (checks.integer("address", self.address, 1, 2**64 - 1), False),
+            "shape": tuple(checks.integer("an entry of shape", n, 0) for n in self.shape),
             "typestr": np.dtype(self.dtype).str,
             "stream": self.stream or None,
         }
@@ -97,12 +97,12 @@ def _of_numpy(array: np.ndarray) -> Strided:
 
 
 def _of_dlpack(array: Any, device: int) -> Strided:
-    stream = _core.describe(device)["stream"]
+    stream = core.describe(device)["stream"]
     try:
         capsule = array.__dlpack__(stream=stream, max_version=(1, 0))
     except TypeError:  # a producer from before DLPack 1
         capsule = array.__dlpack__(stream=stream)
-    address, shape, strides, kind, _, flags = _core.read_capsule(capsule)
+    address, shape, strides, kind, _, flags = core.read_capsule(capsule)
     if kind not in GPU_DTYPES:
         raise TypeError(f"an array on a GPU must hold one of {', '.join(DLPACK_TYPES)}")
     dtype = GPU_DTYPES[kind]
@@ -126,9 +126,9 @@ def _of_cuda_interface(array: Any) -> Strided:
             f"an array on a GPU must hold one of {', '.join(DLPACK_TYPES)}, unmasked, not {dtype}"
         )
     strides = tuple(interface.get("strides") or contiguous_strides(shape, dtype.itemsize))
-    strided = Strided(_core.gpu_owning(address), address, shape, strides, dtype, not read_only, array)
-    _core.check_allocation(strided.device, *strided.span())
-    _core.wait_for_stream(strided.device, interface.get("stream") or ALL_STREAMS)
+    strided = Strided(core.gpu_owning(address), address, shape, strides, dtype, not read_only, array)
+    core.check_allocation(strided.device, *strided.span())
+    core.wait_for_stream(strided.device, interface.get("stream") or ALL_STREAMS)
     return strided
 
 
@@ -161,16 +161,16 @@ def _usable_dtype(array: Strided, real: bool, writing: bool) -> np.dtype[Any]:
 @contextmanager
 def _across_devices(array: Strided, device: int, writing: bool) -> Iterator[Strided]:
     start, size = array.span()
-    buffer, gpu = _core.Buffer(device, size), array.device if device == CPU else device
+    buffer, gpu = core.Buffer(device, size), array.device if device == CPU else device
     if array.device != CPU:
-        _core.synchronize(array.device)
+        core.synchronize(array.device)
     if not writing or not array.is_dense():
-        _core.copy(gpu, buffer.address, start, size)
+        core.copy(gpu, buffer.address, start, size)
     yield dataclasses.replace(
         array, device=device, address=buffer.address + array.address - start, owner=buffer
     )
     if writing:
-        _core.copy(gpu, start, buffer.address, size)
+        core.copy(gpu, start, buffer.address, size)
 
 
 @contextmanager
@@ -188,7 +188,7 @@ def _as_plain(
 @contextmanager
 def _awaited(array: Strided) -> Iterator[Strided]:
     yield array
-    _core.synchronize(array.device)
+    core.synchronize(array.device)
 
 
 def on_device(array: Strided, device: int, *, real: bool, writing: bool) -> AbstractContextManager[Strided]:

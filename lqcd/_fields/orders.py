@@ -3,17 +3,17 @@
 import functools
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from lqcd import _checks, _core
 from lqcd._fields.foreign import Strided, locate, on_device
-from lqcd._fields.storage import SINGLE, part
-from lqcd._lattice import BOTH, Lattice
+from lqcd._fields.storage import part
+from lqcd._runtime import checks, core, kernels
+from lqcd._runtime.lattice import BOTH, Lattice, block_of
 
 # "half" runs over the sites of one parity. An order with "part" (re, im) or "reals" is one of real numbers.
 LEXICOGRAPHIC = "batch t z y x row column"
@@ -31,6 +31,7 @@ SPINOR_ORDERS = {
     "even_odd": "parity batch half row column",
     "qdp": "parity batch half column row",
 }
+VECTOR_ORDERS = {"lexicographic": "batch t z y x column", "even_odd": "parity batch half column"}
 CLOVER_ORDERS = {"lexicographic": "t z y x batch row column", "packed": "parity half batch reals"}
 SCALAR_ORDERS = {"lexicographic": "batch t z y x"}
 
@@ -127,7 +128,7 @@ class Layout(NamedTuple):
     def of(
         cls, lattice: Lattice, orders: dict[str, str], order: str, matrix: tuple[int, int], parity: int = BOTH
     ) -> "Layout":
-        names = orders[_checks.one_of("order", order, orders)]
+        names = orders[checks.one_of("order", order, orders)]
         return cls(lattice, order, _axes(names, lattice.local_shape, matrix, parity), parity)
 
     def slab(self, first_slice: int, slices: int) -> "Layout":
@@ -163,7 +164,12 @@ class Layout(NamedTuple):
         return members if members and len(members[0].shape) >= len(self.shape(())) else None
 
     def _run(
-        self, kernel: str, storage: _core.Field, array: Strided, batch: tuple[int, ...], parity: int
+        self,
+        kernel: Callable[..., Any],
+        storage: core.Field,
+        array: Strided,
+        batch: tuple[int, ...],
+        parity: int,
     ) -> float:
         size = array.dtype.itemsize // (1 if self.real else 2)
         count, offsets, members = _runs(self.axes, batch, array.strides, size, array.address % (2 * size))
@@ -171,24 +177,24 @@ class Layout(NamedTuple):
         for run, offset in enumerate(offsets):
             field = storage if storage.items in (1, count) else part(storage, run * count, count)
             given = {"field": field, "array": array.address + offset, "first_slice": self.first_slice}
-            sums = _core.launch(self.lattice._core, kernel, count, parity, indices, **given, **members)
+            sums = kernel(self.lattice, count, parity, indices, **given, **members)
             total += sum(sums.flat)
         return total
 
-    def read(self, storage: _core.Field, array: Strided, batch: tuple[int, ...]) -> None:
+    def read(self, storage: core.Field, array: Strided, batch: tuple[int, ...]) -> None:
         """Fills `storage` from an array of this layout. Not collective."""
         if not storage.items:
             return
-        with on_device(array, self.lattice._device, real=self.real, writing=False) as usable:
+        with on_device(array, block_of(self.lattice).device, real=self.real, writing=False) as usable:
             if (
-                self._run("read_array", storage, usable, batch, self.parity) != 0
+                self._run(kernels.read_array, storage, usable, batch, self.parity) != 0
                 and _refuses_non_finite.get()
             ):
                 raise ValueError(
                     "the array holds NaN or infinity, or a number too large for the field's precision"
                 )
 
-    def write(self, storage: _core.Field, out: Any, batch: tuple[int, ...]) -> None:
+    def write(self, storage: core.Field, out: Any, batch: tuple[int, ...]) -> None:
         """Fills the array `out`, or a sequence of four. Not collective."""
         members, items = self.members(out) if batch[:1] == (4,) else None, storage.items // 4
         if not members:
@@ -196,13 +202,15 @@ class Layout(NamedTuple):
         for i, member in enumerate(members or []):
             self._write(part(storage, i * items, items), member, batch[1:])
 
-    def _write(self, storage: _core.Field, array: Strided, batch: tuple[int, ...]) -> None:
+    def _write(self, storage: core.Field, array: Strided, batch: tuple[int, ...]) -> None:
         layout, _ = self.match(array.shape, batch)
         if not storage.items:
             return
-        with on_device(array, self.lattice._device, real=self.real, writing=True) as usable:
-            layout._run("write_array", storage, usable, batch, self.parity)
+        with on_device(array, block_of(self.lattice).device, real=self.real, writing=True) as usable:
+            layout._run(kernels.write_array, storage, usable, batch, self.parity)
             if self.parity != BOTH and "x" in self.axes.names:
-                zeros = _core.Field(self.lattice._core, 1, 1 - self.parity, SINGLE, storage.reals)
+                zeros = core.Field(
+                    block_of(self.lattice).core, 1, 1 - self.parity, core.SINGLE, storage.reals
+                )
                 zeros.set(None)
-                layout._run("write_array", zeros, usable, batch, 1 - self.parity)
+                layout._run(kernels.write_array, zeros, usable, batch, 1 - self.parity)

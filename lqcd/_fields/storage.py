@@ -2,28 +2,31 @@
 
 from collections.abc import Iterator, Sequence
 
-from lqcd import _checks, _core
-from lqcd._lattice import BOTH, EVEN, ODD, Lattice
+from lqcd._runtime import checks, core, kernels
+from lqcd._runtime.lattice import BOTH, EVEN, ODD, Lattice
 
-DOUBLE, SINGLE, HALF, FIXED = 1, 2, 4, 8  # FIXED is half precision with one scale for the field
-PRECISIONS = {"double": DOUBLE, "single": SINGLE, "half": HALF}
-PRECISION_NAMES = {DOUBLE: "double", SINGLE: "single", HALF: "half", FIXED: "half"}
+PRECISIONS = {"double": core.DOUBLE, "single": core.SINGLE, "half": core.HALF}
 ROUNDING = {"double": 2.0**-53, "single": 2.0**-24, "half": 2.0**-16}
 PARITIES = {"even": EVEN, "odd": ODD, None: BOTH}
 PARITY_NAMES = ("even", "odd", None)
 
 
 def precision_code(precision: str) -> int:
-    return PRECISIONS[_checks.one_of("precision", precision, PRECISIONS)]
+    return PRECISIONS[checks.one_of("precision", precision, PRECISIONS)]
+
+
+def working_precision(precision: str) -> str:
+    """Where numbers of that precision are worked on: half precision is only a way to store them."""
+    return "single" if precision_code(precision) == core.HALF else precision
 
 
 def parity_code(parity: str | None) -> int:
-    return PARITIES[_checks.one_of("parity", parity, PARITIES)]
+    return PARITIES[checks.one_of("parity", parity, PARITIES)]
 
 
 def part(
-    storage: _core.Field, first: int = 0, count: int | None = None, parity: int | None = None
-) -> _core.Field:
+    storage: core.Field, first: int = 0, count: int | None = None, parity: int | None = None
+) -> core.Field:
     """Consecutive items, or one parity, in the same memory."""
     return storage.part(
         first,
@@ -33,13 +36,13 @@ def part(
     )
 
 
-def copy(lattice: Lattice, out: _core.Field, source: _core.Field) -> None:
+def copy(lattice: Lattice, out: core.Field, source: core.Field) -> None:
     """Within one precision the copy is exact. A source of one item goes to every item."""
-    if out.precision == source.precision == HALF:
+    if out.precision == source.precision == core.HALF:
         for item in range(out.items) if source.items < out.items else [0]:
             part(out, item, source.items).set(source)
     else:
-        lattice._launch("copy", out.items, out.parity, out=out, source=source)
+        kernels.copy(lattice, out.items, out.parity, out=out, source=source)
 
 
 def _runs(outs: Sequence[int], sources: Sequence[int]) -> Iterator[tuple[int, int, int]]:
@@ -51,7 +54,7 @@ def _runs(outs: Sequence[int], sources: Sequence[int]) -> Iterator[tuple[int, in
 
 
 def copy_items(
-    lattice: Lattice, out: _core.Field, outs: Sequence[int], source: _core.Field, sources: Sequence[int]
+    lattice: Lattice, out: core.Field, outs: Sequence[int], source: core.Field, sources: Sequence[int]
 ) -> None:
     """out[outs[i]] = source[sources[i]]."""
     for first_out, first_source, count in _runs(outs, sources):

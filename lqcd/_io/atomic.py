@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, BinaryIO
 
-from lqcd._comm import together
 from lqcd._io.source import Path
+from lqcd._runtime.comm import raising_on_all
 
 
 @contextmanager
@@ -24,14 +24,14 @@ def replacing(path: Path, comm: Any) -> Iterator[BinaryIO]:
     temporary = os.path.join(os.path.dirname(target), f".lqcd-{secrets.token_hex(8)}.part")
     try:
         with ExitStack() as stack:
-            with together(comm):
+            with raising_on_all(comm):
                 if is_first:
                     _check_replaceable(os.fsdecode(path))
                     file: BinaryIO = stack.enter_context(open(temporary, "x+b"))
                 else:
                     file = stack.enter_context(open(os.devnull, "rb"))
             yield file
-            with together(comm):
+            with raising_on_all(comm):
                 if is_first:
                     if comm is not None and comm.size > 1:  # Other nodes may read the file next.
                         file.flush()

@@ -10,7 +10,7 @@ import numpy as np
 from lqcd._io.checksums import Checksum
 from lqcd._io.funnel import Sink
 from lqcd._io.source import Source
-from lqcd._lattice import Lattice
+from lqcd._runtime.lattice import Lattice
 
 _SLAB_BYTES = 4 * 2**20
 _PIECE_BYTES = 2**19

@@ -5,14 +5,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import BinaryIO
 
-from lqcd import _checks
-from lqcd._errors import FileFormatError
-from lqcd._fields.gauge import GaugeField
+from lqcd._gauge.field import GaugeField
 from lqcd._io import ildg, lime, links, milc, nersc, openqcd
 from lqcd._io.checksums import Checksum
 from lqcd._io.header import Extents, GaugeHeader, describe
 from lqcd._io.source import Source
-from lqcd._lattice import Lattice
+from lqcd._runtime import checks
+from lqcd._runtime.errors import FileFormatError
+from lqcd._runtime.lattice import Lattice
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ _COMPRESSORS = {
 
 def format_named(name: str) -> Format:
     """The table's entry, or a ValueError that lists the names."""
-    return FORMATS[_checks.one_of("format", name, FORMATS)]
+    return FORMATS[checks.one_of("format", name, FORMATS)]
 
 
 def possible_headers(source: Source, format: str | None, extents: Extents | None) -> list[GaugeHeader]:

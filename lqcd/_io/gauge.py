@@ -6,16 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from lqcd._comm import together
-from lqcd._errors import ChecksumError, FileFormatError
-from lqcd._fields.gauge import GaugeField
+from lqcd._fields.base import write_field
+from lqcd._fields.storage import working_precision
+from lqcd._gauge.field import GaugeField
+from lqcd._gauge.links import links_from_slabs
 from lqcd._io.atomic import replacing
 from lqcd._io.checksums import checksum_fault
 from lqcd._io.formats import FORMATS, format_named, possible_headers
 from lqcd._io.header import Extents, GaugeHeader
 from lqcd._io.source import Path, Source, full_name, open_source
-from lqcd._lattice import Lattice, _checked_extents
-from lqcd._long_work import long_work
+from lqcd._runtime.comm import raising_on_all
+from lqcd._runtime.errors import ChecksumError, FileFormatError
+from lqcd._runtime.lattice import Lattice, checked_extents
+from lqcd._runtime.long_work import long_work
+from lqcd._runtime.ranks import require_same
 
 _UNRELATED, _SMOOTH = 0.2, 0.9  # Ensembles have plaquettes between these.
 
@@ -64,10 +68,10 @@ def read_links(
     source: Source, format: str | None, extents: Sequence[int] | None, verify: bool, options: dict[str, Any]
 ) -> Reading:
     """As `read_gauge`, but links that fail verification are returned with their faults."""
-    with together(options.get("comm")):
+    with raising_on_all(options.get("comm")):
         if format is not None:
             format_named(format)
-        headers = possible_headers(source, format, None if extents is None else _checked_extents(extents))
+        headers = possible_headers(source, format, None if extents is None else checked_extents(extents))
     if len(headers) == 1:
         return _read(source, headers[0], Lattice(headers[0].extents, **options), verify)
     return _read_by_plaquette(source, _with_lattices(headers, options), verify)
@@ -75,8 +79,8 @@ def read_links(
 
 def stated_extents(path: Path, format: str | None, extents: Sequence[int] | None, comm: Any) -> Extents:
     """The extents of a gauge file, up to their order, from its header alone. Collective."""
-    with open_source(path, comm, format=format, extents=extents) as source, together(comm):
-        return possible_headers(source, format, None if extents is None else _checked_extents(extents))[
+    with open_source(path, comm, format=format, extents=extents) as source, raising_on_all(comm):
+        return possible_headers(source, format, None if extents is None else checked_extents(extents))[
             0
         ].extents
 
@@ -88,7 +92,7 @@ def _read(source: Source, header: GaugeHeader, lattice: Lattice, verify: bool) -
     )
     slabs = FORMATS[header.format].read_slabs(source, header, lattice, checksum)
     try:
-        U = GaugeField._from_slabs(lattice, slabs)
+        U = links_from_slabs(GaugeField, lattice, slabs)
     except ValueError:
         guarded = verify and (header.checksum_type or header.plaquette is not None)
         raise (ChecksumError if guarded else FileFormatError)(
@@ -160,22 +164,23 @@ def _are_same_links(source: Source, candidates: list[tuple[GaugeHeader, Lattice]
     (header, lattice), (other, _) = candidates
     if header.extents != other.extents:
         return False
-    with together(lattice.comm):
+    with raising_on_all(lattice.comm):
         streams = (FORMATS[each.format].read_slabs(source, each, lattice, None) for each in (header, other))
         same = all(np.array_equal(a, b) for (_, a), (_, b) in zip(*streams, strict=True))
     return same if lattice.comm is None else all(lattice.comm.allgather(same))
 
 
+@write_field.register
 def write_gauge(U: GaugeField, path: Path, format: str, precision: str | None) -> None:
     """See `GaugeField.write`."""
     lattice = U.lattice
-    lattice._require_same(
-        path=full_name(path, lattice.comm), format=format, precision=precision, metadata=U.metadata
+    require_same(
+        lattice, path=full_name(path, lattice.comm), format=format, precision=precision, metadata=U.metadata
     )
     precisions = format_named(format).precisions
     if precision not in (None, *precisions):
         raise ValueError(f"{format} files have {' or '.join(precisions)} precision, not {precision!r}")
     if U.reconstruct < 18:  # Each slab would otherwise expand the whole field.
-        U = U.convert(precision="double" if U.precision == "double" else "single", reconstruct=18)
+        U = U.convert(precision=working_precision(U.precision), reconstruct=18)
     with long_work(lattice), replacing(path, lattice.comm) as file:
         FORMATS[format].write(file, U, format, precision or precisions[0])

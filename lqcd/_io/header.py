@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from lqcd._errors import FileFormatError
 from lqcd._io.blocks import SiteArray
 from lqcd._io.checksums import Checksum
+from lqcd._runtime.errors import FileFormatError
 
 Extents = tuple[int, ...]
 

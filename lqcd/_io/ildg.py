@@ -5,8 +5,7 @@ import re
 from typing import BinaryIO
 from xml.sax.saxutils import unescape
 
-from lqcd._errors import FileFormatError
-from lqcd._fields.gauge import GaugeField
+from lqcd._gauge.field import GaugeField
 from lqcd._io import lime, markup, scidac
 from lqcd._io.blocks import COMPLEX, SiteArray
 from lqcd._io.checksums import ScidacChecksum
@@ -14,6 +13,7 @@ from lqcd._io.header import Extents, GaugeHeader, check_extents, describe, label
 from lqcd._io.links import write_framed
 from lqcd._io.scidac import StoredField
 from lqcd._io.source import Source
+from lqcd._runtime.errors import FileFormatError
 
 _LABELS_VERSION = 1
 _SPINOR_BYTES = {96, 192, 1152, 2304}  # One column or a whole propagator, in either precision.

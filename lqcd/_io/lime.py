@@ -4,8 +4,8 @@ import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from lqcd._errors import FileFormatError
 from lqcd._io.source import TEXT_LIMIT, Source
+from lqcd._runtime.errors import FileFormatError
 
 MAGIC = bytes.fromhex("456789ab")
 BEGINS, ENDS = 0x8000, 0x4000

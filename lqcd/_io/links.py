@@ -5,14 +5,15 @@ from typing import BinaryIO
 
 import numpy as np
 
-from lqcd._comm import together
-from lqcd._fields.gauge import GaugeField
+from lqcd._fields.base import fill_slab
+from lqcd._gauge.field import GaugeField
 from lqcd._io.blocks import COMPLEX, SiteArray, slab_ranks
 from lqcd._io.checksums import Checksum, Sums
 from lqcd._io.funnel import Sink, funnel
 from lqcd._io.header import GaugeHeader
 from lqcd._io.source import Source
-from lqcd._lattice import Lattice
+from lqcd._runtime.comm import raising_on_all
+from lqcd._runtime.lattice import Lattice
 
 Slabs = Iterator[tuple[int, np.ndarray]]
 
@@ -48,7 +49,7 @@ def write_sites(
     for first, ranks in slab_ranks(U.lattice, links.site_bytes):
         sites = np.empty(ranks.shape + links.site_shape, COMPLEX[links.precision])
         slab = np.moveaxis(sites, 4, 0)
-        U._read_slab(first, slab[::-1] if reverse else slab)
+        fill_slab(U, first, slab[::-1] if reverse else slab)
         links.write(file, ranks, sites, checksum)
 
 
@@ -69,7 +70,7 @@ def write_framed(
     with funnel(file, lattice.comm) as sink:
         write_sites(sink, links, U, checksum)
     head, tail = frame(checksum.total(lattice.comm))
-    with together(lattice.comm):
+    with raising_on_all(lattice.comm):
         if lattice.rank == 0:
             file.seek(0)
             file.write(head)

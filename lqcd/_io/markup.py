@@ -4,7 +4,7 @@ import functools
 import re
 from xml.sax.saxutils import escape
 
-from lqcd._errors import FileFormatError
+from lqcd._runtime.errors import FileFormatError
 
 _FORBIDDEN_IN_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 

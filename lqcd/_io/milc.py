@@ -6,13 +6,13 @@ from typing import BinaryIO
 
 import numpy as np
 
-from lqcd._errors import FileFormatError
-from lqcd._fields.gauge import GaugeField
+from lqcd._gauge.field import GaugeField
 from lqcd._io.blocks import SiteArray
 from lqcd._io.checksums import MilcChecksum, Sums
 from lqcd._io.header import NO_DATE, GaugeHeader, check_extents, describe
 from lqcd._io.links import write_framed
 from lqcd._io.source import Source
+from lqcd._runtime.errors import FileFormatError
 
 _MAGIC, _OLDER_MAGICS = 20103, (59354, 53546)
 _BYTE_ORDERS = {

@@ -8,8 +8,7 @@ from urllib.parse import quote
 
 import numpy as np
 
-from lqcd._errors import FileFormatError
-from lqcd._fields.gauge import GaugeField
+from lqcd._gauge.field import GaugeField
 from lqcd._io.blocks import COMPLEX, SiteArray
 from lqcd._io.checksums import NerscChecksum, Sums
 from lqcd._io.header import (
@@ -24,6 +23,7 @@ from lqcd._io.header import (
 from lqcd._io.links import write_framed
 from lqcd._io.markup import whole_number
 from lqcd._io.source import TEXT_LIMIT, Source
+from lqcd._runtime.errors import FileFormatError
 
 # An editor may have added a byte-order mark.
 BEGIN = re.compile(rb"(\xef\xbb\xbf)?\s*BEGIN_HEADER", re.IGNORECASE)

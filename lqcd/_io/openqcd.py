@@ -12,14 +12,16 @@ from typing import BinaryIO
 import numpy as np
 
 from lqcd._fields.foreign import locate, on_device
-from lqcd._fields.gauge import GaugeField
+from lqcd._gauge.field import GaugeField
 from lqcd._io import links
 from lqcd._io.blocks import SiteArray, positions_of, slab_coordinates
 from lqcd._io.checksums import Checksum
 from lqcd._io.funnel import Sink, funnel
 from lqcd._io.header import Extents, GaugeHeader, check_extents, describe
 from lqcd._io.source import Source
-from lqcd._lattice import ODD, Lattice
+from lqcd._runtime import kernels
+from lqcd._runtime.lattice import ODD, Lattice, block_of
+from lqcd._runtime.ranks import global_sum
 
 _HEADER = "4id"  # Extents with time first, and the plaquette, 3 on unit links.
 _HEADER_BYTES = 24
@@ -137,7 +139,7 @@ def write(file: BinaryIO, U: GaugeField, format: str, precision: str) -> None:
 def _exact_plaquette(U: GaugeField) -> float:
     """The mean Re tr, which openQCD checks to 3e-14. Unlike `U.plaquette()`, it is the same on every grid."""
     lattice = U.lattice
-    digits = lattice._sum(lattice._launch("exact_plaquette", 6, links=U._storage))
+    digits = global_sum(lattice, kernels.exact_plaquette(lattice, 6, links=U))
     return math.fsum(digits.flat) / (6 * lattice.volume)
 
 
@@ -147,7 +149,8 @@ def _write_odd_sites(file: Sink, stored: SiteArray, U: GaugeField) -> None:
     for first, (t, z, y, x) in slab_coordinates(lattice, stored.site_bytes // 2):
         positions = positions_of([t, x, y, z[::2] // 2], _stored_shape(lattice))
         sites = np.empty(positions.shape + stored.site_shape, np.complex128)
-        with on_device(locate(sites), lattice._device, real=False, writing=True) as array:
-            members = {"links": U._storage, "array": array.address, "first_slice": first}
-            lattice._launch("openqcd_links", 8, ODD, positions.size, **members)
+        with on_device(locate(sites), block_of(lattice).device, real=False, writing=True) as array:
+            kernels.openqcd_links(
+                lattice, 8, ODD, positions.size, links=U, array=array.address, first_slice=first
+            )
         stored.write(file, positions, sites)

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lqcd._errors import FileFormatError
 from lqcd._io import lime, markup
 from lqcd._io.checksums import Sums
 from lqcd._io.header import NO_DATE, Extents
 from lqcd._io.source import Source
+from lqcd._runtime.errors import FileFormatError
 
 BIG_ENDIAN: dict[int, np.dtype] = {32: np.dtype(">c8"), 64: np.dtype(">c16")}
 

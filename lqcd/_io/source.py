@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from lqcd._agreement import require_same
-from lqcd._comm import Transport, private_side, together
-from lqcd._errors import FileFormatError
+from lqcd._runtime.agreement import compare_ranks
+from lqcd._runtime.comm import Transport, private_side, raising_on_all
+from lqcd._runtime.errors import FileFormatError
 
 Path = str | os.PathLike[str]
 
@@ -58,7 +58,7 @@ class Source:
 
 def full_name(path: Path, comm: Any) -> str:
     """The spelling of `path` that ranks compare, whatever their working folders. Collective."""
-    with together(comm):
+    with raising_on_all(comm):
         return os.path.abspath(os.fsdecode(path))
 
 
@@ -72,7 +72,7 @@ def open_source(path: Path, comm: Any, **options: object) -> Iterator[Source]:
         comm = private_side(comm)[0]
     try:
         with ExitStack() as stack:
-            with together(comm):
+            with raising_on_all(comm):
                 if stat.S_ISFIFO(os.stat(os.fspath(path)).st_mode):
                     raise FileFormatError("this is a pipe; save its content as a file first")
                 source = Source(stack.enter_context(io.FileIO(os.fspath(path))))
@@ -80,7 +80,7 @@ def open_source(path: Path, comm: Any, **options: object) -> Iterator[Source]:
                     raise FileFormatError("the file is empty")
             if comm is not None:
                 same = {"path": full_name(path, comm), "the file's size": source.size, **options}
-                require_same(Transport(comm, neighbors=()), same)
+                compare_ranks(Transport(comm, neighbors=()), same)
             yield source
     except FileFormatError as error:
         error.args = (f"{os.fsdecode(path)}: {error}",)

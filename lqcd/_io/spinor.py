@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from lqcd._comm import together
-from lqcd._errors import ChecksumError, FileFormatError
+from lqcd._fields.base import fill_slab, from_slabs, write_field
 from lqcd._fields.spinor import SpinorField
+from lqcd._fields.storage import working_precision
 from lqcd._io import lime, markup, scidac
 from lqcd._io.atomic import replacing
 from lqcd._io.blocks import COMPLEX, SiteArray, slab_ranks
@@ -15,8 +15,11 @@ from lqcd._io.checksums import Checksum, ScidacChecksum, checksum_fault
 from lqcd._io.funnel import funnel
 from lqcd._io.source import Path, Source, full_name, open_source
 from lqcd._io.spinor_layout import PROPAGATOR_SITE, SpinorLayout, description, read_layout
-from lqcd._lattice import Lattice
-from lqcd._long_work import long_work
+from lqcd._runtime.comm import raising_on_all
+from lqcd._runtime.errors import ChecksumError, FileFormatError
+from lqcd._runtime.lattice import Lattice
+from lqcd._runtime.long_work import long_work
+from lqcd._runtime.ranks import require_same
 
 # Our gamma_y turns tmLQCD's basis into ours. It reverses the spins, with these signs.
 _ETMC_SIGNS = np.array([-1, 1, 1, -1])
@@ -35,7 +38,7 @@ def read_spinor(path: Path, lattice: Lattice, *, verify: bool = True) -> SpinorF
     if not isinstance(lattice, Lattice):
         raise TypeError(f"lattice must be a Lattice, not {type(lattice).__name__}")
     with open_source(path, lattice.comm, verify=verify) as source:
-        with together(lattice.comm):
+        with raising_on_all(lattice.comm):
             layout = read_layout(source, lattice.extents)
         checksums = [
             ScidacChecksum(record.sites.site_bytes, record.sites.dtype)
@@ -45,7 +48,7 @@ def read_spinor(path: Path, lattice: Lattice, *, verify: bool = True) -> SpinorF
         ]
         slabs = _read_slabs(source, layout, lattice, checksums)
         try:
-            psi = SpinorField._from_slabs(lattice, layout.batch, slabs, precision=layout.precision)
+            psi = from_slabs(SpinorField, lattice, layout.batch, slabs, precision=layout.precision)
         except ValueError:
             raise (ChecksumError if any(checksums) else FileFormatError)(
                 "the data are damaged: the spinors hold NaN or infinity"
@@ -85,15 +88,20 @@ def _from_etmc(slab: np.ndarray, first_time: int, time_extent: int) -> np.ndarra
     return slab[..., ::-1, :] * np.outer(phases, _ETMC_SIGNS).reshape(-1, 1, 1, 1, 4, 1)
 
 
+@write_field.register
 def write_spinor(psi: SpinorField, path: Path) -> None:
     """See `SpinorField.write`."""
     lattice, columns = psi.lattice, math.prod(psi.batch)
-    lattice._require_same(
-        path=full_name(path, lattice.comm), batch=psi.batch, precision=psi.precision, parity=psi.parity
+    require_same(
+        lattice,
+        path=full_name(path, lattice.comm),
+        batch=psi.batch,
+        precision=psi.precision,
+        parity=psi.parity,
     )
     if not columns:
         raise ValueError(f"the batch {psi.batch} has no column to write")
-    native = COMPLEX["double" if psi.precision == "double" else "single"]
+    native = COMPLEX[working_precision(psi.precision)]
     dtype, site_bytes = native.newbyteorder(">"), 12 * native.itemsize
     opening = scidac.file_records(lattice.extents, description(psi.batch, psi.precision, psi.parity))
     head = scidac.field_records("DiracFermion", dtype, 1, (4, 3), markup.document("info", "spinor field"))
@@ -107,11 +115,11 @@ def write_spinor(psi: SpinorField, path: Path) -> None:
         with funnel(file, lattice.comm) as sink:
             for first, ranks in slab_ranks(lattice, columns * site_bytes):
                 slab = np.empty((columns, *ranks.shape, 4, 3), native)
-                psi._read_slab(first, slab.reshape(psi.batch + slab.shape[1:]))
+                fill_slab(psi, first, slab.reshape(psi.batch + slab.shape[1:]))
                 for record, sites, checksum in zip(records, slab, checksums, strict=True):
                     record.write(sink, ranks, sites, checksum)
         totals = [checksum.total(lattice.comm) for checksum in checksums]
-        with together(lattice.comm):
+        with raising_on_all(lattice.comm):
             if lattice.rank == 0:
                 file.seek(0)
                 file.write(opening)

@@ -3,12 +3,12 @@
 import math
 from dataclasses import dataclass
 
-from lqcd._errors import FileFormatError
 from lqcd._io import lime, markup, scidac
 from lqcd._io.blocks import SiteArray
 from lqcd._io.header import Extents, describe
 from lqcd._io.scidac import StoredField
 from lqcd._io.source import Source
+from lqcd._runtime.errors import FileFormatError
 
 PROPAGATOR_SITE = (4, 4, 3, 3)  # Sink spin, source spin, sink colour, source colour.
 

@@ -1,1 +1,1 @@
-"""Sources, correlators and gauge observables."""
+"""Quark sources, their smearing, and hadron correlators."""

@@ -1,25 +1,28 @@
 """Hadron correlators."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from lqcd import _checks
+from lqcd._fields.base import check_compatible, empty
+from lqcd._fields.gamma import gamma_matrix
 from lqcd._fields.scalar import ScalarField, checked_momentum
+from lqcd._fields.slices import slice_sums
 from lqcd._fields.spinor import SpinorField
-from lqcd._gamma import gamma_matrix
+from lqcd._fields.vector import on_all_sites
+from lqcd._runtime import checks, kernels
+from lqcd._runtime.ranks import require_same
 
 
 def pion(S: SpinorField) -> NDArray[np.float64]:
     """The charged pion correlator over global t: the sum of |S|^2 over each time slice and the batch."""
-    squares = _checks.instance("S", S, SpinorField)._slice_sums()[..., 2]
+    squares = slice_sums(checks.instance("S", S, SpinorField))[..., 2]
     return squares.reshape(-1, S.lattice.shape[0]).sum(axis=0)
 
 
 def _propagator(name: str, S: SpinorField) -> SpinorField:
-    if _checks.instance(name, S, SpinorField).batch != (4, 3):
+    if checks.instance(name, S, SpinorField).batch != (4, 3):
         remedy = (
             f"choose a doublet's flavours with {name}[source, :, :, sink]"
             if S.batch == (2, 4, 3, 2)
@@ -28,21 +31,14 @@ def _propagator(name: str, S: SpinorField) -> SpinorField:
         raise ValueError(
             f"{name} must have batch (4, 3), the source's spin and colour, not {S.batch}; {remedy}"
         )
-    return S._whole()
+    return on_all_sites(S)
 
 
-def _correlator(
-    kernel: str, terms: int, momentum: Sequence[float], quarks: dict[str, SpinorField], **members: Any
-) -> NDArray[np.complex128]:
-    """The slice sums of exp(-i p.x) times the kernel's `terms` numbers at each site."""
-    (first, second), backwards = quarks.values(), [-n for n in checked_momentum(momentum)]
-    first._check_compatible(second)
-    first.lattice._require_same(momentum=momentum, **members)
-    lattice, members = first.lattice, members | {name: S._storage for name, S in quarks.items()}
-    density = ScalarField._empty(lattice, (terms,), "double")
-    lattice._launch(kernel, terms, out=density._storage, **members)
+def _projected(density: ScalarField, momentum: Sequence[float]) -> NDArray[np.complex128]:
+    """The slice sums of exp(-i p.x) times a batch of terms, added up."""
+    backwards = [-n for n in checked_momentum(momentum)]
     if any(backwards):
-        density = ScalarField.plane_wave(lattice, backwards) * density
+        density = ScalarField.plane_wave(density.lattice, backwards) * density
     return density.slice_sums().sum(axis=0)
 
 
@@ -61,9 +57,13 @@ def meson(
     the lattice's origin.
     """
     S1, g5 = _propagator("S1", S1), gamma_matrix("g5")
-    quarks = {"forward": S1, "backward": S1 if S2 is None else _propagator("S2", S2)}
+    S2 = S1 if S2 is None else _propagator("S2", S2)
+    check_compatible(S1, S2)
     matrices = np.array([g5 @ gamma_matrix(sink), gamma_matrix(source) @ g5])
-    return _correlator("meson", 3, momentum, quarks, matrices=matrices)
+    require_same(S1.lattice, momentum=momentum, matrices=matrices)
+    density = empty(ScalarField, S1.lattice, (3,), "double")
+    kernels.meson(S1.lattice, 3, out=density, forward=S1, backward=S2, matrices=matrices)
+    return _projected(density, momentum)
 
 
 def nucleon(
@@ -75,6 +75,9 @@ def nucleon(
     time t0, the slices t < t0 are reached across the boundary and are negative: negate them before rolling
     the source to t = 0. The propagators have batch (4, 3), and `momentum` is that of `meson`.
     """
-    return _correlator(
-        "nucleon", 12, momentum, {"up": _propagator("up", up), "down": _propagator("down", down)}
-    )
+    up, down = _propagator("up", up), _propagator("down", down)
+    check_compatible(up, down)
+    require_same(up.lattice, momentum=momentum)
+    density = empty(ScalarField, up.lattice, (12,), "double")
+    kernels.nucleon(up.lattice, 12, out=density, up=up, down=down)
+    return _projected(density, momentum)

@@ -1,52 +1,33 @@
 """The coarse operator P† M P. It leaves out mu and epsilon, which pass through P unchanged."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from lqcd import _core
+from lqcd._fields.batched import view
 from lqcd._fields.spinor import SpinorField
-from lqcd._gamma import gamma_matrix
-from lqcd._lattice import Lattice
 from lqcd._multigrid.grids import DIRECTIONS, Grid
 from lqcd._multigrid.storage import Blocking, Coarse, Matrices, table
 from lqcd._multigrid.transfer import Transfer
-from lqcd.solvers._even_odd import LOCAL, ONE
-
-if TYPE_CHECKING:
-    from lqcd._dirac import Dirac
+from lqcd._quarks.base import QuarkOperator, coarsening_of
+from lqcd._runtime import core
+from lqcd._runtime.lattice import Lattice, block_of
 
 VECTORS_AT_ONCE = 8
-CHIRAL_PROJECTORS = np.diag([1, 1, 0, 0]), np.diag([0, 0, 1, 1])
 
 
 class FineOperator:
-    """M without its twist, in single precision."""
+    """A quark operator without its twist, in single precision."""
 
-    def __init__(self, D: "Dirac") -> None:
-        self.kappa, self.boundary = D.kappa, D._boundary
-        self.links = list(D.U._sloppy("single"))
-        links, clover = D.U._sloppy("single")._storage, D._clover_storage("single", False)
-        self.kernel = _core.Dirac(links, clover, None, D.kappa, 0, 0, 1, D._boundary)
+    def __init__(self, D: QuarkOperator) -> None:
+        self._coarsening = coarsening_of(D)
 
-    def images(self, columns: SpinorField, first: int, term: int | None) -> Iterator[SpinorField]:
+    def images(self, columns: SpinorField, first: int, point: int | None) -> Iterator[SpinorField]:
         """For each chirality of some columns, the operator's result, or that of one of its hops."""
-        psi = columns._view((VECTORS_AT_ONCE,), first)
-        if term is None:
-            for projector in CHIRAL_PROJECTORS:
-                part, out = psi.gamma(projector)._storage, psi._like()
-                self.kernel.hop(out._storage, -self.kappa, ONE, part, 1, LOCAL, part, False, 0)
-                yield out
-            return
-        mu, step = DIRECTIONS[term]
-        if step > 0:
-            psi = self.links[mu] @ psi.shift(mu, 1, self.boundary)
-        else:
-            psi = (self.links[mu].H @ psi).shift(mu, -1, self.boundary)
-        spin = -self.kappa * (np.eye(4) - step * gamma_matrix("g" + "xyzt"[mu]))
-        for projector in CHIRAL_PROJECTORS:
-            yield psi.gamma(spin @ projector)
+        return self._coarsening.images(
+            view(columns, (VECTORS_AT_ONCE,), first), None if point is None else DIRECTIONS[point]
+        )
 
 
 class CoarseOperator:
@@ -56,13 +37,11 @@ class CoarseOperator:
         self.lattice: Lattice = transfer.lattice
         self.grid: Grid = transfer.coarse
         lattice, grid = self.lattice, self.grid
-        local, *hops = (_project(finer, transfer, term) for term in (None, *range(len(DIRECTIONS))))
+        local, *hops = (_project(finer, transfer, point) for point in (None, *range(len(DIRECTIONS))))
         for hop in hops:
-            _core.coarse_add(lattice._core, local, -1, hop)
+            core.coarse_add(block_of(lattice).core, local, -1, hop)
         self.local, self.packed_local = local.to_array(lattice), Matrices.packed(lattice, local)
-        split = [
-            n > 1 or letter in lattice._force_halo for n, letter in zip(lattice.grid, "xyzt", strict=True)
-        ]
+        split = [letter in block_of(lattice).split for letter in "xyzt"]
         self.hops, self.sources = [], []
         for parity in range(grid.parities):
             sources, faces, sizes = grid.neighbors(parity, split)
@@ -78,12 +57,12 @@ class CoarseOperator:
     def nbytes(self) -> int:
         return sum(matrices.nbytes for matrices in (self.packed_local, *self.hops))
 
-    def hop(self, field: Coarse, term: int | None = None) -> Coarse:
-        """Y field, or one of its terms."""
+    def hop(self, field: Coarse, point: int | None = None) -> Coarse:
+        """Y field, or one of its hops."""
         out, parities = field.like(self.lattice), self.grid.parities
         for parity, hops in enumerate(self.hops):
-            if term is not None:
-                sources = np.where(np.arange(len(DIRECTIONS)) == term, self.sources[parity], -1)
+            if point is not None:
+                sources = np.where(np.arange(len(DIRECTIONS)) == point, self.sources[parity], -1)
                 hops = hops._replace(sources=table(self.lattice, sources))
             hops.times(
                 self.lattice,
@@ -94,10 +73,10 @@ class CoarseOperator:
 
     def apply(self, field: Coarse) -> Coarse:
         out = self.hop(field)
-        _core.coarse_add(self.lattice._core, out, 1, self.packed_local.times(self.lattice, field))
+        core.coarse_add(block_of(self.lattice).core, out, 1, self.packed_local.times(self.lattice, field))
         return out
 
-    def images(self, columns: Coarse, first: int, term: int | None) -> Iterator[Coarse]:
+    def images(self, columns: Coarse, first: int, point: int | None) -> Iterator[Coarse]:
         """As FineOperator.images."""
         some = columns.some_items(first, VECTORS_AT_ONCE)
         part, single_sites = (
@@ -105,18 +84,18 @@ class CoarseOperator:
             Blocking.of(self.lattice, np.arange(some.sites)[:, None]),
         )
         for chirality in range(2):
-            _core.regroup(self.lattice._core, some, single_sites, part, 1 << chirality)
-            yield self.apply(part) if term is None else self.hop(part, term)
+            core.regroup(block_of(self.lattice).core, some, single_sites, part, 1 << chirality)
+            yield self.apply(part) if point is None else self.hop(part, point)
 
 
-def _project(finer: Any, transfer: Transfer, term: int | None) -> Coarse:
+def _project(finer: Any, transfer: Transfer, point: int | None) -> Coarse:
     """The columns of P† M P summed over a site's neighbours, or of its hop from one of them."""
     lattice, count = transfer.lattice, transfer.count
-    blocking = transfer.blocking(term is None or transfer.grid.face(transfer.block, *DIRECTIONS[term]))
+    blocking = transfer.blocking(point is None or transfer.grid.face(transfer.block, *DIRECTIONS[point]))
     restriction = transfer.restriction_from(blocking)
     matrices = Coarse.empty(lattice, transfer.coarse.sites, 2 * count, 2 * count)
     for first in range(0, count, VECTORS_AT_ONCE):
-        for chirality, image in enumerate(finer.images(transfer.columns, first, term)):
+        for chirality, image in enumerate(finer.images(transfer.columns, first, point)):
             out = matrices.some_items(chirality * count + first, VECTORS_AT_ONCE)
             restriction.times(lattice, transfer.to_blocks(image, blocking), out)
     return matrices

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from lqcd import _checks
 from lqcd._multigrid.storage import Integers
+from lqcd._runtime import checks
 
 Block = tuple[int, ...]
 
@@ -53,14 +53,14 @@ class Grid:
         half = self.sites // self.parities
         own = self.places[parity * half : (parity + 1) * half]
         sources, faces, sizes = np.empty((half, len(DIRECTIONS)), int), [np.empty(0, int)], [0] * 4
-        for term, (mu, step) in enumerate(DIRECTIONS):
-            sources[:, term] = np.roll(self.numbers, -step, axis=3 - mu).ravel()[own] % half
+        for point, (mu, step) in enumerate(DIRECTIONS):
+            sources[:, point] = np.roll(self.numbers, -step, axis=3 - mu).ravel()[own] % half
             if split[mu]:
                 edge = self.face(self.extents, mu, step).ravel()[own]
                 sizes[mu], first = int(edge.sum()), half + sum(map(len, faces))
                 # Both sides list a face in the order of the other three coordinates.
-                faces.append(sources[edge, term])
-                sources[edge, term] = first + np.arange(sizes[mu])
+                faces.append(sources[edge, point])
+                sources[edge, point] = first + np.arange(sizes[mu])
         return sources, np.concatenate(faces), tuple(sizes)
 
 
@@ -82,8 +82,8 @@ def default_block(extents: Block) -> Block:
 
 
 def checked_block(block: Any, extents: Block) -> Block:
-    edges = (block,) * 4 if isinstance(block, numbers.Integral) else _checks.four("block", block)
-    edges = tuple(_checks.integer("a block's edge", edge, 1) for edge in edges)
+    edges = (block,) * 4 if isinstance(block, numbers.Integral) else checks.four("block", block)
+    edges = tuple(checks.integer("a block's edge", edge, 1) for edge in edges)
     if any(extent % edge for extent, edge in zip(extents, edges, strict=True)):
         choices = (
             f"{letter}: {', '.join(str(n) for n in range(1, extent + 1) if extent % n == 0)}"

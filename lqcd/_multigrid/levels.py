@@ -5,47 +5,41 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from lqcd import _core
-from lqcd._errors import SingularError
-from lqcd._lattice import Lattice
 from lqcd._multigrid.galerkin import CoarseOperator
 from lqcd._multigrid.storage import Blocking, Coarse, Matrices, table
 from lqcd._multigrid.transfer import Transfer
+from lqcd._quarks.protocols import Mass
+from lqcd._runtime import core
+from lqcd._runtime.errors import SingularError
+from lqcd._runtime.lattice import Lattice, block_of
+from lqcd._runtime.ranks import together
 
 
-class Mass(NamedTuple):
-    """The operator scale M + 1 - scale + i twist gamma5 tau3 - flip tau1, for an M without a twist."""
-
-    scale: float = 1.0
-    twist: float = 0.0
-    flip: float = 0.0
-    flavours: int = 1
-
-    def local_term(self, untwisted: NDArray[np.complex64]) -> NDArray[np.complex64]:
-        size = untwisted.shape[-1]
-        twist = np.diag(np.repeat([1j, -1j], size // 2) * self.twist).astype(np.complex64)
-        unit = np.eye(size, dtype=np.float32)
-        local = self.scale * untwisted + (1 - self.scale) * unit
-        if self.flavours == 1:
-            return local + twist
-        flip = np.broadcast_to(-self.flip * unit, local.shape)
-        return np.block([[local + twist, flip], [flip, local - twist]])
+def local_term(mass: Mass, untwisted: NDArray[np.complex64]) -> NDArray[np.complex64]:
+    size = untwisted.shape[-1]
+    twist = np.diag(np.repeat([1j, -1j], size // 2) * mass.twist).astype(np.complex64)
+    unit = np.eye(size, dtype=np.float32)
+    local = mass.scale * untwisted + (1 - mass.scale) * unit
+    if mass.flavours == 1:
+        return local + twist
+    flip = np.broadcast_to(-mass.flip * unit, local.shape)
+    return np.block([[local + twist, flip], [flip, local - twist]])
 
 
 class Descent(NamedTuple):
-    level: _core.Level
+    level: core.Level
     blocking: Blocking
     restriction: Matrices
     prolongation: Matrices
     smoothing: int
 
     @classmethod
-    def to(cls, level: _core.Level, transfer: Transfer, smoothing: int) -> "Descent":
+    def to(cls, level: core.Level, transfer: Transfer, smoothing: int) -> "Descent":
         return cls(level, transfer.even, transfer.restriction, transfer.prolongation, smoothing)
 
 
 def _inverse(lattice: Lattice, matrices: NDArray[Any]) -> NDArray[Any]:
-    with lattice._together():
+    with together(lattice):
         try:
             return np.linalg.inv(matrices)
         except np.linalg.LinAlgError:
@@ -57,7 +51,7 @@ class LevelParts:
 
     def __init__(self, operator: CoarseOperator, mass: Mass) -> None:
         self.lattice, parities = operator.lattice, operator.grid.parities
-        local = mass.local_term(operator.local)
+        local = local_term(mass, operator.local)
         inverse = Coarse.from_array(self.lattice, _inverse(self.lattice, local))
         inverses = [Matrices.packed(self.lattice, inverse.some_sites(p, parities)) for p in range(parities)]
         self.local = Matrices.packed(
@@ -71,9 +65,9 @@ class LevelParts:
         iterations: int = 0,
         descent: Descent | None = None,
         direct: Matrices | None = None,
-    ) -> _core.Level:
-        return _core.Level(
-            self.lattice._core,
+    ) -> core.Level:
+        return core.Level(
+            block_of(self.lattice).core,
             self.hops,
             self.inverses,
             self.local,
@@ -84,7 +78,7 @@ class LevelParts:
             descent,
         )
 
-    def direct_level(self) -> _core.Level:
+    def direct_level(self) -> core.Level:
         """One that is solved by the dense inverse of its even-odd operator."""
         lattice, sites, length = self.lattice, self.local.sites, self.local.rows
         size = sites * length

@@ -9,22 +9,24 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lqcd import _checks, _core
-from lqcd._devices import CPU
-from lqcd._dirac import Dirac
 from lqcd._fields import storage as stored
 from lqcd._fields.spinor import SpinorField
-from lqcd._fork_safe import ForkSafeLock
-from lqcd._lattice import Lattice, synchronize
-from lqcd._long_work import long_work
 from lqcd._multigrid import vectors as near_null
 from lqcd._multigrid.galerkin import VECTORS_AT_ONCE, CoarseOperator, FineOperator
 from lqcd._multigrid.grids import Block, Grid, checked_block, default_block
-from lqcd._multigrid.levels import Descent, LevelParts, Mass
+from lqcd._multigrid.levels import Descent, LevelParts
 from lqcd._multigrid.transfer import Transfer
-from lqcd._operators import Operator
-from lqcd._random import Random, as_random
-from lqcd.solvers._even_odd import Preconditioning
+from lqcd._operators.operator import Operator, compiled, space_of
+from lqcd._quarks.base import QuarkOperator, coarsening_of
+from lqcd._quarks.even_odd import with_odd_sites
+from lqcd._quarks.protocols import Mass
+from lqcd._runtime import checks, core
+from lqcd._runtime.fork_safe import ForkSafeLock
+from lqcd._runtime.lattice import Lattice, block_of, is_whole, on_cpu, synchronize
+from lqcd._runtime.long_work import long_work
+from lqcd._runtime.random import Random, as_random
+from lqcd._runtime.ranks import require_same
+from lqcd.solvers._reduced import Preconditioning
 
 DEFAULT_VECTORS = (24, 32)
 MAX_VECTORS = 128
@@ -56,7 +58,7 @@ class Plan(NamedTuple):
 def _per_level(name: str, value: Any, is_single: bool) -> list[Any]:
     """The values that were given for the first coarsening, and perhaps the second."""
     values = [value] if is_single else list(value)
-    _checks.integer(f"the number of levels that {name} is given for", len(values), 1, 2)
+    checks.integer(f"the number of levels that {name} is given for", len(values), 1, 2)
     return values
 
 
@@ -65,21 +67,27 @@ def _plan(grid: Grid, block: Any, vectors: int | None, default: int, numbers_a_s
     room = math.prod(edges) * numbers_a_site // VECTORS_AT_ONCE * VECTORS_AT_ONCE
     if vectors is None:
         vectors = max(min(default, room // 2 // VECTORS_AT_ONCE * VECTORS_AT_ONCE), 1)
-    rounded = -(-_checks.integer("vectors", vectors, 1, MAX_VECTORS) // VECTORS_AT_ONCE) * VECTORS_AT_ONCE
+    rounded = -(-checks.integer("vectors", vectors, 1, MAX_VECTORS) // VECTORS_AT_ONCE) * VECTORS_AT_ONCE
     if rounded > room:
         raise ValueError(f"a block of {edges} has room for {room} vectors, not {rounded}; use a larger one")
     return Plan(grid, edges, rounded)
 
 
-class _Cycle(Operator):
-    def __init__(self, D: Dirac, descent: Descent) -> None:
-        super().__init__(D.lattice, "even", D.doublet, None)
-        self._dirac, self._descent = D, descent
+def _lattice_of(D: Any) -> Lattice:
+    if not isinstance(D, QuarkOperator):
+        raise TypeError(f"D must be a Dirac operator, not {type(D).__name__}")
+    return D.lattice
 
-    def _compiled(self, precision: str) -> _core.Operator:
-        smoother = "single" if self._lattice._device == CPU else "half"
-        kernels = self._dirac._kernel(precision), self._dirac._kernel(smoother)
-        return _core.cycle(*kernels, stored.PRECISIONS[smoother], self._descent)
+
+class _Cycle(Operator):
+    def __init__(self, D: QuarkOperator, descent: Descent) -> None:
+        self._act_on(space_of(D).on("even"), None)
+        self._quarks, self._descent = D, descent
+
+    def _compiled(self, precision: str) -> core.Operator:
+        D, smoother = self._quarks, "single" if on_cpu(self.lattice) else "half"
+        parts = compiled(D.schur(), precision), compiled(D.local, precision), compiled(D.schur(), smoother)
+        return core.cycle(*parts, stored.PRECISIONS[smoother], self._descent)
 
 
 class Multigrid(Preconditioning):
@@ -97,7 +105,7 @@ class Multigrid(Preconditioning):
 
     def __init__(
         self,
-        D: Dirac,
+        D: QuarkOperator,
         *,
         levels: int | None = None,
         block: int | Sequence[int] | Sequence[Sequence[int]] | None = None,
@@ -105,8 +113,10 @@ class Multigrid(Preconditioning):
         seed: Random | int = 0,
         progress: bool = True,
     ) -> None:
-        self._lattice: Lattice = _checks.instance("D", D, Dirac).lattice
-        self._plans = self._planned(levels, block, vectors, 1 + D.doublet)
+        self._lattice = _lattice_of(D)
+        coarsening_of(D)  # refuses an action that has none
+        require_same(self._lattice, levels=levels, block=block, vectors=vectors)
+        self._plans = self._planned(levels, block, vectors)
         self._rng, self._lock = as_random(seed), ForkSafeLock()
         self._seconds = dict.fromkeys(("vectors", "transfers", "coarse operators", "local inverses"), 0.0)
         self._solves, self._work = (
@@ -117,12 +127,14 @@ class Multigrid(Preconditioning):
             self._vectors = self._noise(self._plans[0].vectors, "even")
             self._set_up(D, self._tuning.setup_iterations, progress)
 
-    def _planned(self, levels: int | None, block: Any, vectors: Any, flavours: int) -> list[Plan]:
+    def _planned(self, levels: int | None, block: Any, vectors: Any) -> list[Plan]:
         blocks = _per_level("block", block, not np.iterable(block) or not any(map(np.iterable, block)))
         counts = _per_level("vectors", vectors, not np.iterable(vectors))
-        if levels is not None and _checks.integer("levels", levels, 2, 3) <= max(len(blocks), len(counts)):
+        if levels is not None and checks.integer("levels", levels, 2, 3) <= max(len(blocks), len(counts)):
             raise ValueError("two levels take one block and one number of vectors")
-        first = _plan(Grid(self._lattice._local, coarse=False), blocks[0], counts[0], DEFAULT_VECTORS[0], 6)
+        first = _plan(
+            Grid(block_of(self._lattice).extents, coarse=False), blocks[0], counts[0], DEFAULT_VECTORS[0], 6
+        )
         grid = first.grid.coarsened(first.block)
         if levels is None and len(blocks) == len(counts) == 1:
             levels = 3 if math.prod(default_block(grid.extents)) >= 8 and grid.sites > 64 else 2
@@ -149,16 +161,16 @@ class Multigrid(Preconditioning):
         synchronize(self._lattice)
         self._seconds[part] += time.perf_counter() - start
 
-    def _set_up(self, D: Dirac, iterations: int, progress: bool) -> None:
+    def _set_up(self, D: QuarkOperator, iterations: int, progress: bool) -> None:
         """Improves the vectors, and builds all from them. If that is interrupted, the old set-up stays."""
-        lattice, single = self._lattice, _one_flavour(D)
+        lattice, single = self._lattice, coarsening_of(D).one_flavour()
         with (
             self._timing("vectors"),
             long_work(lattice, "multigrid", progress, total=self._plans[0].vectors, unit="vector") as work,
         ):
             vectors = near_null.relax(single, self._vectors, iterations, work)
             defect = near_null.defect(single, vectors)
-        columns: Any = near_null.on_all_sites(single, vectors)
+        columns: Any = with_odd_sites(single, vectors)
         transfers, operators = list[Transfer](), list[CoarseOperator]()
         for grid, block, count in self._plans:
             if operators:
@@ -174,16 +186,16 @@ class Multigrid(Preconditioning):
         self._vectors, self._defect, self._transfers = vectors, defect, transfers
         self._adopt(D, operators)
 
-    def _adopt(self, D: Dirac, operators: list[CoarseOperator]) -> None:
+    def _adopt(self, D: QuarkOperator, operators: list[CoarseOperator]) -> None:
         self._base, self._operators, self._descents = D, operators, dict[Mass, list[Descent]]()
 
-    def _check_operator(self, D: Dirac) -> None:
-        if _checks.instance("D", D, Dirac).lattice != self._lattice:
+    def _check_operator(self, D: QuarkOperator) -> None:
+        if _lattice_of(D) != self._lattice:
             raise ValueError(
                 f"the Multigrid was set up on {self._lattice}, but the operator lies on {D.lattice}"
             )
 
-    def refresh(self, D: Dirac, *, progress: bool = True) -> None:
+    def refresh(self, D: QuarkOperator, *, progress: bool = True) -> None:
         """Adapts the near-null vectors to an operator on nearby links, for a part of a new set-up's cost.
 
         A solve does this by itself when it is due.
@@ -192,16 +204,10 @@ class Multigrid(Preconditioning):
         with self._lock, long_work(self._lattice):
             self._set_up(D, self._tuning.refresh_iterations, progress)
 
-    def _differs_only_in_mass(self, D: Dirac) -> bool:
-        base = self._base
-        same = D.U is base.U and (D._csw, D._boundary) == (base._csw, base._boundary)
-        scales = base.kappa != 0 and D._given_clover is None
-        return same and D._given_clover is base._given_clover and (scales or D.kappa == base.kappa)
-
-    def _follow(self, D: Dirac, progress: bool) -> None:
+    def _follow(self, D: QuarkOperator, progress: bool) -> None:
         """Makes the coarse operators those of D."""
         staleness = (
-            near_null.defect(_one_flavour(D), self._vectors) - self._defect
+            near_null.defect(coarsening_of(D).one_flavour(), self._vectors) - self._defect
         ) / self._tuning.stale_defect
         if staleness > 1:
             tuning = self._tuning
@@ -216,7 +222,7 @@ class Multigrid(Preconditioning):
     def _is_direct(self, flavours: int) -> bool:
         grid = self._operators[-1].grid
         size = grid.sites // grid.parities * 2 * self._plans[-1].vectors * flavours
-        return size <= self._tuning.direct_size * flavours and len(self._lattice._places) == 1
+        return size <= self._tuning.direct_size * flavours and is_whole(self._lattice)
 
     def _descents_for(self, mass: Mass) -> list[Descent]:
         """The way down from each level but the coarsest."""
@@ -233,13 +239,13 @@ class Multigrid(Preconditioning):
         return descents
 
     @contextmanager
-    def _solving(self, D: Dirac, progress: bool) -> Iterator[dict[str, Any]]:
+    def _solving(self, D: Any, progress: bool) -> Iterator[dict[str, Any]]:
         self._check_operator(D)
         with self._lock:
-            if not self._differs_only_in_mass(D):
+            if (mass := coarsening_of(D).mass_over(self._base)) is None:
                 self._follow(D, progress)
-            scale = 1 if D.kappa == self._base.kappa else D.kappa / self._base.kappa
-            mass = Mass(scale, D._twist, D._flip, 1 + D.doublet)
+                mass = coarsening_of(D).mass_over(D)
+                assert mass is not None
             if mass not in self._descents:
                 if len(self._descents) == MASSES_KEPT:
                     del self._descents[next(iter(self._descents))]
@@ -283,8 +289,3 @@ class Multigrid(Preconditioning):
             f"{self._solves} solve{'s' * (self._solves != 1)} so far; {nbytes / 1e9:.3g} GB on each rank"
         )
         return "\n".join([*lines, f"set-up {sum(self._seconds.values()):.3g} s: {parts}"])
-
-
-def _one_flavour(D: Dirac) -> Dirac:
-    """The operator whose near-null vectors serve D."""
-    return Dirac(D.U, kappa=D.kappa, mu=D._mu, boundary=D._boundary, clover=D._clover) if D.doublet else D

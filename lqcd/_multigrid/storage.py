@@ -5,27 +5,27 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from lqcd import _core
-from lqcd._lattice import Lattice
+from lqcd._runtime import core
+from lqcd._runtime.lattice import Lattice, block_of
 
 Integers = NDArray[np.intp]
 
 
-def _uploaded(lattice: Lattice, array: NDArray[Any], dtype: type) -> _core.Buffer:
+def _uploaded(lattice: Lattice, array: NDArray[Any], dtype: type) -> core.Buffer:
     array = np.ascontiguousarray(array, dtype)
-    buffer = _core.Buffer(lattice._device, array.nbytes)
-    _core.copy(lattice._device, buffer.address, array.ctypes.data, array.nbytes)
+    buffer = core.Buffer(block_of(lattice).device, array.nbytes)
+    core.copy(block_of(lattice).device, buffer.address, array.ctypes.data, array.nbytes)
     return buffer
 
 
-def table(lattice: Lattice, sites: Integers) -> _core.Buffer:
+def table(lattice: Lattice, sites: Integers) -> core.Buffer:
     return _uploaded(lattice, sites, np.int32)
 
 
 class Coarse(NamedTuple):
     """`items` vectors of `length` complex numbers a site."""
 
-    buffer: _core.Buffer
+    buffer: core.Buffer
     offset: int
     sites: int
     items: int
@@ -34,7 +34,7 @@ class Coarse(NamedTuple):
 
     @classmethod
     def empty(cls, lattice: Lattice, sites: int, items: int, length: int) -> Self:
-        buffer = _core.Buffer(lattice._device, 8 * sites * items * length)
+        buffer = core.Buffer(block_of(lattice).device, 8 * sites * items * length)
         return cls(buffer, 0, sites, items, length, items * length)
 
     @classmethod
@@ -47,7 +47,9 @@ class Coarse(NamedTuple):
     def to_array(self, lattice: Lattice) -> NDArray[np.complex64]:
         """Only for a field with all of its items."""
         parts = np.empty((self.sites, 2, self.items, self.length), np.float32)
-        _core.copy(lattice._device, parts.ctypes.data, self.buffer.address + 4 * self.offset, parts.nbytes)
+        core.copy(
+            block_of(lattice).device, parts.ctypes.data, self.buffer.address + 4 * self.offset, parts.nbytes
+        )
         array = np.empty(parts[:, 0].shape, np.complex64)
         array.real, array.imag = parts[:, 0], parts[:, 1]
         return array
@@ -65,46 +67,46 @@ class Coarse(NamedTuple):
 
 
 class Matrices(NamedTuple):
-    """16-bit matrices for each site and term, with the tables that say what they act on."""
+    """16-bit matrices for each site and point of a stencil, with the tables that say what they act on."""
 
-    words: _core.Buffer
-    scales: _core.Buffer
+    words: core.Buffer
+    scales: core.Buffer
     sites: int
-    terms: int
+    points: int
     rows: int
     columns: int
     chiral: bool
     tile: int
-    sources: _core.Buffer | None = None
-    faces: _core.Buffer | None = None
+    sources: core.Buffer | None = None
+    faces: core.Buffer | None = None
     face_sizes: tuple[int, ...] = (0, 0, 0, 0)
 
     @classmethod
-    def packed(cls, lattice: Lattice, *terms: Coarse, chiral: bool = False, adjoint: bool = False) -> Self:
-        """The matrices whose columns are each term's items, or their adjoints, which must be chiral."""
-        _, _, sites, items, length, _ = terms[0]
+    def packed(cls, lattice: Lattice, *points: Coarse, chiral: bool = False, adjoint: bool = False) -> Self:
+        """The matrices whose columns are each point's items, or their adjoints, which must be chiral."""
+        _, _, sites, items, length, _ = points[0]
         rows, columns = (2 * items, length // 2) if adjoint else (length, items)
-        count, tile = sites * len(terms) * rows, _core.row_tile(lattice._core, rows, chiral)
-        words, scales = (_core.Buffer(lattice._device, 4 * size) for size in (count * columns, count))
-        matrices = cls(words, scales, sites, len(terms), rows, columns, chiral, tile)
-        for number, term in enumerate(terms):
-            _core.coarse_pack(lattice._core, matrices, number, term, adjoint)
+        count, tile = sites * len(points) * rows, core.row_tile(block_of(lattice).core, rows, chiral)
+        words, scales = (core.Buffer(block_of(lattice).device, 4 * size) for size in (count * columns, count))
+        matrices = cls(words, scales, sites, len(points), rows, columns, chiral, tile)
+        for number, point in enumerate(points):
+            core.coarse_pack(block_of(lattice).core, matrices, number, point, adjoint)
         return matrices
 
     @property
     def nbytes(self) -> int:
-        return 4 * self.sites * self.terms * self.rows * (self.columns + 1)
+        return 4 * self.sites * self.points * self.rows * (self.columns + 1)
 
     def times(self, lattice: Lattice, field: Coarse, out: Coarse | None = None) -> Coarse:
         out = out or Coarse.empty(lattice, self.sites, field.items, self.rows)
-        _core.coarse_multiply(lattice._core, out, self, field)
+        core.coarse_multiply(block_of(lattice).core, out, self, field)
         return out
 
 
 class Blocking(NamedTuple):
     """For each block, the numbers of some of its finer sites."""
 
-    members: _core.Buffer
+    members: core.Buffer
     slots: int
 
     @classmethod

@@ -4,14 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from lqcd import _core
-from lqcd._errors import SingularError
+from lqcd._fields.base import storage_of
 from lqcd._fields.spinor import SpinorField
-from lqcd._lattice import Lattice
 from lqcd._multigrid.grids import Block, Grid
 from lqcd._multigrid.storage import Blocking, Coarse, Matrices
+from lqcd._runtime import core
+from lqcd._runtime.errors import SingularError
+from lqcd._runtime.lattice import Lattice, block_of
+from lqcd._runtime.ranks import together
 
-BOTH_CHIRALITIES = 3
 ORTHONORMAL = 1e-4  # the error that 16 bits leave in an overlap
 MAX_PASSES = 6
 
@@ -25,7 +26,7 @@ class Transfer:
         self.columns, everywhere = vectors, self.blocking()
         blocks = self.to_blocks(vectors, everywhere)
         self.count = blocks.items
-        with lattice._together():
+        with together(lattice):
             self._orthonormalise(blocks)
         self.from_blocks(vectors, everywhere, blocks)
         del blocks
@@ -37,14 +38,14 @@ class Transfer:
         return Blocking.of(self.lattice, self.grid.members(self.block, wanted))
 
     def to_blocks(self, field: SpinorField | Coarse, blocking: Blocking) -> Coarse:
-        finer, length = (field._storage, 12) if isinstance(field, SpinorField) else (field, field.length)
+        finer, length = (storage_of(field), 12) if isinstance(field, SpinorField) else (field, field.length)
         blocks = Coarse.empty(self.lattice, self.coarse.sites, finer.items, length * blocking.slots)
-        _core.regroup(self.lattice._core, blocks, blocking, finer, 0)
+        core.regroup(block_of(self.lattice).core, blocks, blocking, finer, 0)
         return blocks
 
     def from_blocks(self, field: SpinorField | Coarse, blocking: Blocking, blocks: Coarse) -> None:
-        finer = field._storage if isinstance(field, SpinorField) else field
-        _core.regroup(self.lattice._core, blocks, blocking, finer, BOTH_CHIRALITIES)
+        finer = storage_of(field) if isinstance(field, SpinorField) else field
+        core.regroup(block_of(self.lattice).core, blocks, blocking, finer, core.BOTH_CHIRALITIES)
 
     def restriction_from(self, blocking: Blocking) -> Matrices:
         """P† for those sites."""

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable
 
-from lqcd import _kernel_cache
-from lqcd._devices import CPU
+from lqcd._runtime import kernel_cache
+from lqcd._runtime.devices import CPU
+from lqcd._runtime.lattice import block_of
 from lqcd._validation import dynamics, ensembles, exact
 from lqcd._validation.check import Setting
 
@@ -21,6 +22,6 @@ FULL = QUICK | {name: ensemble.checks for name, ensemble in ensembles.ENSEMBLES.
 def compile_ahead(names: Iterable[str], setting: Setting) -> None:
     """The quick groups need over a hundred GPU kernels. A run on the CPU names them in seconds."""
     lattice, on_cpu = setting.lattice_near(dynamics.EXTENTS), Setting("cpu", setting.comm)
-    if lattice._device != CPU:
+    if block_of(lattice).device != CPU:
         groups = [QUICK[name] for name in names if name in QUICK]
-        _kernel_cache.compile_rehearsed(lattice, lambda: [list(group(on_cpu)) for group in groups])
+        kernel_cache.compile_rehearsed(lattice, lambda: [list(group(on_cpu)) for group in groups])

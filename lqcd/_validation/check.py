@@ -4,8 +4,8 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from lqcd._decomposition import possible_grids
-from lqcd._lattice import Lattice
+from lqcd._runtime.decomposition import possible_grids
+from lqcd._runtime.lattice import Lattice
 
 
 class Check(NamedTuple):

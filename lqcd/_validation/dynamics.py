@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 import lqcd
-from lqcd import testing
+from lqcd._differences import irreversibility
 from lqcd._validation.check import Check, Setting
 from lqcd._validation.ensembles import ENSEMBLES
 
@@ -27,7 +27,7 @@ def forces(setting: Setting) -> Iterator[Check]:
     for name, term in terms.items():
         yield Check(name, lqcd.check_force(term, U), 0, 1e-6, "finite differences")
     integrator = lqcd.OMF2([quarks], steps=2, inner=lqcd.Leapfrog([glue], steps=2))
-    yield Check("there and back", testing._irreversibility(integrator, U, rng), 0, 1e-10, "reversibility")
+    yield Check("there and back", irreversibility(integrator, U, rng), 0, 1e-10, "reversibility")
 
 
 def _strong_coupling_plaquette(beta: float) -> float:

@@ -9,7 +9,7 @@ import numpy as np
 
 import lqcd
 from lqcd import Doublet, GaugeAction, GaugeField, TwoFlavors
-from lqcd._long_work import long_work
+from lqcd._runtime.long_work import long_work
 from lqcd._validation.check import Check, Setting
 
 BINS = 25

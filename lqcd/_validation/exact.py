@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 
 import lqcd
-from lqcd import testing
-from lqcd._gamma import gamma_matrix
+from lqcd._differences import TOLERANCES, random_transformation, relative_distance
+from lqcd._fields.gamma import gamma_matrix
 from lqcd._validation.check import Check, Setting
-from lqcd.testing import _distance
 
 EXTENTS = (4, 6, 8, 12)  # all different, so that swapped axes show
 QUARKS: dict[str, Any] = {"kappa": 0.125, "csw": 1.3, "mu": 0.11}
@@ -23,13 +22,17 @@ def _random_fields(lattice: lqcd.Lattice) -> tuple[lqcd.GaugeField, lqcd.SpinorF
 
 def symmetries(setting: Setting) -> Iterator[Check]:
     U, psi = _random_fields(setting.lattice_near(EXTENTS))
-    transformed, g = testing._gauge_transformation(U, lqcd.Random(2))
+    transformed, g = random_transformation(U, lqcd.Random(2))
     yield Check("plaquette", transformed.plaquette().total, U.plaquette().total, 1e-13, "gauge invariance")
     D, moved = (lqcd.Dirac(links, **QUARKS, epsilon=0.07) for links in (U, transformed))
-    yield Check("doublet M", _distance(moved @ (g @ psi), g @ (D @ psi)), 0, 1e-13, "gauge covariance")
-    yield Check("doublet A^-1 A", _distance(D.local_inverse @ D.local @ psi, psi), 0, 1e-13, "identity")
+    yield Check(
+        "doublet M", relative_distance(moved @ (g @ psi), g @ (D @ psi)), 0, 1e-13, "gauge covariance"
+    )
+    yield Check(
+        "doublet A^-1 A", relative_distance(D.local_inverse @ D.local @ psi, psi), 0, 1e-13, "identity"
+    )
     D, mirrored = lqcd.Dirac(U, **QUARKS), lqcd.Dirac(U, **QUARKS | {"mu": -QUARKS["mu"]})
-    difference = _distance((mirrored @ psi.gamma("g5")).gamma("g5"), D.H @ psi)
+    difference = relative_distance((mirrored @ psi.gamma("g5")).gamma("g5"), D.H @ psi)
     yield Check("twisted clover adjoint", difference, 0, 1e-13, "gamma5-hermiticity")
 
 
@@ -54,7 +57,9 @@ def free_field(setting: Setting) -> Iterator[Check]:
     wave = np.exp(1j * np.tensordot(p[::-1], np.indices(lattice.shape), 1))[..., None, None] * np.eye(4, 3)
     symbol = (mass + (1 - np.cos(p)).sum()) * np.eye(4) + 1j * np.tensordot(np.sin(p), GAMMA, 1)
     image = D @ lqcd.SpinorField.from_array(lattice, wave[lattice.local_slices])
-    yield Check("M on a plane wave", _distance(image, 2 * D.kappa * symbol @ wave), 0, 1e-13, "closed form")
+    yield Check(
+        "M on a plane wave", relative_distance(image, 2 * D.kappa * symbol @ wave), 0, 1e-13, "closed form"
+    )
     pion = lqcd.pion(D.propagator(lqcd.point_source(lattice), rtol=1e-12))
     for t, expected in enumerate(_free_pion(lattice, mass)[:5]):
         yield Check(f"pion at t = {t}", pion[t], expected, 1e-10, "momentum sum")
@@ -76,7 +81,7 @@ def abelian_background(setting: Setting) -> Iterator[Check]:
     planes = [np.kron(GAMMA[2 * i] @ GAMMA[2 * i + 1], np.diag(1j * sines[i])) for i in range(2)]
     C, clover = np.eye(12) - coefficient * sum(planes), lqcd.CloverField.from_gauge(U, coefficient)
     blocks = np.broadcast_to([C[:6, :6], C[6:, 6:]], (*lattice.shape, 2, 6, 6))
-    yield Check("clover term", _distance(clover, blocks), 0, 1e-13, source)
+    yield Check("clover term", relative_distance(clover, blocks), 0, 1e-13, source)
     yield Check(
         "log det C a site", sum(clover.log_det()) / lattice.volume, np.linalg.slogdet(C)[1], 1e-13, source
     )
@@ -99,12 +104,10 @@ def formats_and_devices(setting: Setting) -> Iterator[Check]:
     exact = lqcd.Dirac(U, **QUARKS) @ psi
     for precision, reals in (("single", 12), ("half", 8)):
         D = lqcd.Dirac(U.convert(precision=precision, reconstruct=reals), **QUARKS)
-        difference = _distance(D @ psi.convert(precision=precision), exact)
-        yield Check(
-            f"M in {precision}, {reals} reals", difference, 0, testing._TOLERANCES[precision], "double"
-        )
+        difference = relative_distance(D @ psi.convert(precision=precision), exact)
+        yield Check(f"M in {precision}, {reals} reals", difference, 0, TOLERANCES[precision], "double")
     is_one_cpu = lattice.device == "cpu" and lattice.comm is None
     other = lqcd.Lattice(lattice.extents, device="cpu", force_halo="xyzt" if is_one_cpu else "")
     references, source = _samples(other), "the halo path" if is_one_cpu else "one CPU process"
     for name, (result, tolerance) in _samples(lattice).items():
-        yield Check(name, _distance(result, references[name][0]), 0, tolerance, source)
+        yield Check(name, relative_distance(result, references[name][0]), 0, tolerance, source)

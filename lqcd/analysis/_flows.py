@@ -9,8 +9,8 @@ import pyerrors
 from matplotlib.figure import Figure
 from scipy.interpolate import CubicSpline
 
-from lqcd import _checks
-from lqcd._measure.flow import Flow, first_crossing
+from lqcd._gauge.flow import Flow, first_crossing, t0_curve, w0_curve
+from lqcd._runtime import checks
 from lqcd.analysis._samples import FEWEST_SAMPLES, observable
 
 GRID_POINTS = 1000
@@ -18,7 +18,7 @@ GRID_POINTS = 1000
 
 def _each(flows: Flow | Iterable[Flow]) -> Iterator[Flow]:
     return (
-        _checks.instance("each flow", flow, Flow) for flow in ([flows] if isinstance(flows, Flow) else flows)
+        checks.instance("each flow", flow, Flow) for flow in ([flows] if isinstance(flows, Flow) else flows)
     )
 
 
@@ -48,14 +48,12 @@ def t0(flows: Iterable[Flow], reference: float = 0.3, *, ensemble: str = "ensemb
 
     `flows` are in the chain's order. From a generator, the links of each are freed as the next is made.
     """
-    return _crossing([flow._t0_curve() for flow in _each(flows)], "t² E", reference, ensemble)
+    return _crossing([t0_curve(flow) for flow in _each(flows)], "t² E", reference, ensemble)
 
 
 def w0(flows: Iterable[Flow], reference: float = 0.3, *, ensemble: str = "ensemble") -> pyerrors.Obs:
     """The root of the time at which the mean of t d(t² E)/dt is `reference`; otherwise as `t0`."""
-    scale = np.sqrt(
-        _crossing([flow._w0_curve() for flow in _each(flows)], "t d(t² E)/dt", reference, ensemble)
-    )
+    scale = np.sqrt(_crossing([w0_curve(flow) for flow in _each(flows)], "t d(t² E)/dt", reference, ensemble))
     scale.gamma_method()
     return scale
 
@@ -65,7 +63,7 @@ def plot_flow(flows: Flow | Iterable[Flow], reference: float = 0.3) -> Figure:
 
     t0 is marked if the mean of t² E reaches `reference`.
     """
-    histories = [(flow._t0_curve(), flow.charge) for flow in _each(flows)]
+    histories = [(t0_curve(flow), flow.charge) for flow in _each(flows)]
     curves = [curve for curve, _ in histories]
     mean, many = _mean_curve(curves), len(curves) > 1
     figure, (left, right) = plt.subplots(1, 2, figsize=(9, 3.6), layout="constrained")

@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from lqcd import _checks
-from lqcd._ensembles.history import History
+from lqcd._ensembles.history import History, acceptance_text
+from lqcd._runtime import checks
 from lqcd.analysis._samples import FEWEST_SAMPLES, observable
 
 TERM_PANELS = {
@@ -57,8 +57,8 @@ def plot_history(history: History, *, skip: int = 0) -> Figure:
 
     The first `skip` trajectories are left out, of the means in the titles too.
     """
-    count = _checks.instance("history", history, History).index.size
-    if _checks.integer("skip", skip, 0) >= count:
+    count = checks.instance("history", history, History).index.size
+    if checks.integer("skip", skip, 0) >= count:
         raise ValueError(f"the history has {count} trajectories, so skip={skip} leaves none to plot")
     shown = {name: values[skip:] for name, values in history.items()}
     index, delta_h, accepted = shown["index"], shown["delta_h"], shown["accepted"]
@@ -73,7 +73,7 @@ def plot_history(history: History, *, skip: int = 0) -> Figure:
     _plot_delta_h(right, index, delta_h, accepted)
     with np.errstate(over="ignore"):
         weights = np.where(np.isfinite(delta_h), np.exp(-delta_h), 0)
-    acceptance = history._acceptance_text(skip)
+    acceptance = acceptance_text(history, skip)
     right.set_title(rf"{acceptance}, $\langle e^{{-\Delta H}} \rangle$ = {_mean(weights)}")
 
     names = [name for name in TERM_PANELS if name != "iterations" or shown[name].any()]

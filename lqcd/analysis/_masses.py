@@ -6,14 +6,14 @@ import pyerrors
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from lqcd import _checks
+from lqcd._runtime import checks
 from lqcd.analysis._effective_mass import effective_mass
 
 
 def _latest_time(correlator: pyerrors.Corr, variant: str) -> int:
     """The last t that has an effective mass."""
-    _checks.one_of("variant", variant, ("cosh", "sinh", "log"))
-    if _checks.instance("correlator", correlator, pyerrors.Corr).N != 1:
+    checks.one_of("variant", variant, ("cosh", "sinh", "log"))
+    if checks.instance("correlator", correlator, pyerrors.Corr).N != 1:
         raise ValueError("the correlator is a matrix; choose an entry with item(), or use projected()")
     return int(correlator.T - 2 if variant == "log" else correlator.T // 2 - 1)
 
@@ -26,8 +26,8 @@ def mass(correlator: pyerrors.Corr, plateau: tuple[int, int], *, variant: str = 
     there. Raises ValueError if no mass gives the ratio on some slice of the plateau.
     """
     latest, (first, last) = _latest_time(correlator, variant), plateau
-    first = _checks.integer("the plateau's first t", first, 0, latest)
-    last = _checks.integer("the plateau's last t", last, first, latest)
+    first = checks.integer("the plateau's first t", first, 0, latest)
+    last = checks.integer("the plateau's last t", last, first, latest)
     if variant == "sinh" and 2 * (last + 1) == correlator.T and first < last:
         last -= 1  # sinh is zero at T / 2 for every mass.
     masses = []

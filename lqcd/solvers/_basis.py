@@ -5,56 +5,57 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from lqcd._fields.spinor import SpinorField
+from lqcd._fields.base import storage_of, zeros_like
+from lqcd._fields.space import Space
+from lqcd._fields.vector import VectorField
+from lqcd._runtime import kernels
+from lqcd._runtime.ranks import global_sum
 
 
 class Basis:
-    """The columns of a field, as those of a matrix V. A column is `flavours` members of the batch."""
+    """The columns of a field, as those of a matrix V."""
 
-    def __init__(self, field: SpinorField, flavours: int) -> None:
-        self.field, self.flavours = field, flavours
+    def __init__(self, space: Space, field: VectorField) -> None:
+        self.space, self.field = space, field
 
     def __len__(self) -> int:
-        return self.field._storage.items // self.flavours
+        return self.space.count(self.field)
 
-    def columns(self, first: int, count: int) -> SpinorField:
+    def columns(self, first: int, count: int) -> VectorField:
         """Some columns, in the same memory."""
-        return self.field._view((count, 2)[: self.flavours], first * self.flavours)
+        return self.space.columns(self.field, first, count)
 
     def head(self, count: int) -> "Basis":
-        return Basis(self.columns(0, count), self.flavours)
+        return Basis(self.space, self.columns(0, count))
 
-    def overlaps(self, psi: SpinorField) -> NDArray[np.complex128]:
+    def overlaps(self, psi: VectorField) -> NDArray[np.complex128]:
         """V† psi, as (column of psi, column of V)."""
-        lattice, source = psi.lattice, psi._storage
-        sums = lattice._launch(
-            "basis_overlaps",
-            source.items // self.flavours * len(self),
-            source.parity,
-            basis=self.field._storage,
-            source=source,
-            count=len(self),
-            flavours=self.flavours,
+        shape, group = (self.space.count(psi), len(self)), self.space.group
+        sums = kernels.basis_overlaps(
+            psi.lattice,
+            shape[0] * shape[1],
+            storage_of(psi).parity,
+            basis=self.field,
+            source=psi,
+            columns=len(self),
+            group=group,
         )
-        overlaps = lattice._sum(sums) @ np.array([1, 1j, 0])
-        return overlaps.reshape(source.items // self.flavours, len(self))
+        return (global_sum(psi.lattice, sums) @ np.array([1, 1j, 0])).reshape(shape)
 
-    def add_to(self, psi: SpinorField, weights: NDArray[Any]) -> SpinorField:
+    def add_to(self, psi: VectorField, weights: NDArray[Any]) -> VectorField:
         """psi += V weights, with weights as (column of psi, column of V)."""
-        psi.lattice._launch(
-            "add_from_basis",
-            psi._storage.items,
-            psi._storage.parity,
-            out=psi._storage,
-            basis=self.field._storage,
+        kernels.add_from_basis(
+            psi.lattice,
+            storage_of(psi).items,
+            storage_of(psi).parity,
+            out=psi,
+            basis=self.field,
             weights=np.ascontiguousarray(weights, complex),
-            count=len(self),
-            flavours=self.flavours,
+            columns=len(self),
+            group=self.space.group,
         )
         return psi
 
-    def combinations(self, weights: NDArray[Any]) -> SpinorField:
+    def combinations(self, weights: NDArray[Any]) -> Any:
         """V weights, as a new field."""
-        result = self.field._like((len(weights), 2)[: self.flavours])
-        result._storage.set(None)
-        return self.add_to(result, weights)
+        return self.add_to(zeros_like(self.field, self.space.batch(len(weights))), weights)

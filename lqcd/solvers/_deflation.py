@@ -4,12 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from lqcd._fields.spinor import SpinorField
-from lqcd._operators import Operator
+from lqcd._fields.base import check_compatible
+from lqcd._fields.vector import VectorField
+from lqcd._operators.operator import Operator, check_operand
+from lqcd._runtime.ranks import require_same
+from lqcd.solvers._attempts import Attempt
 from lqcd.solvers._basis import Basis
-from lqcd.solvers._run import Attempt, Floats, Run
+from lqcd.solvers._driver import Driver, Report, System
 
-Eigenpairs = tuple[Any, SpinorField]
+Eigenpairs = tuple[Any, VectorField]
 
 # Rounding and the vectors' own errors bring the low modes back, so they are removed again at these residuals.
 STAGES = (1e-4, 1e-7, 0.0)
@@ -18,37 +21,31 @@ STAGES = (1e-4, 1e-7, 0.0)
 class Deflation:
     """Eigenpairs of `op`, or with `normal` of op† op."""
 
-    def __init__(self, run: Run, op: Operator, pairs: Eigenpairs, normal: bool) -> None:
+    def __init__(self, driver: Driver, op: Operator, pairs: Eigenpairs, normal: bool) -> None:
         if not isinstance(pairs, tuple | list) or len(pairs) != 2:
             raise TypeError("deflation must be the pair (values, vectors) that eigsh returns")
-        self.values, vectors = np.asarray(pairs[0], float), op._check_field("deflation's vectors", pairs[1])
-        run.b._check_compatible(vectors)
-        parity = op.parity or run.b.parity
-        if vectors.parity != parity:
+        self.values = np.asarray(pairs[0], float)
+        vectors = check_operand(op, "deflation's vectors", pairs[1], any_parity=True)
+        check_compatible(driver.b, vectors)
+        space = driver.space.on(op.parity or driver.b.parity)
+        if vectors.parity != space.parity:
             source = "S.H @ S, with S = D.schur()" if normal else "op"
             raise ValueError(
-                f"deflation's vectors have parity {vectors.parity}, not {parity}; take them from {source}"
+                f"deflation's vectors have parity {vectors.parity}, not {space.parity}; "
+                f"take them from {source}"
             )
-        if self.values.ndim != 1 or vectors.batch != (self.values.size, 2)[: run.flavours]:
+        if self.values.ndim != 1 or vectors.batch != space.batch(self.values.size):
             raise ValueError(
                 f"deflation has values of shape {self.values.shape} for a batch of {vectors.batch}"
             )
+        require_same(op.lattice, deflation=self.values)
         if not (self.values > 0).all() or not np.isfinite(vectors.norm2()):
             raise ValueError("deflation's values must be positive, and its vectors finite")
-        self.run, self.normal, self.basis = run, normal, Basis(vectors, run.flavours)
+        self.driver, self.normal, self.basis = driver, normal, Basis(space, vectors)
 
-    def converge(
-        self,
-        op: Operator,
-        x: SpinorField,
-        b: SpinorField,
-        attempts: list[Attempt],
-        norms: Floats,
-        targets: Floats,
-        guessed: bool,
-        **options: Any,
-    ) -> Floats:
-        """Run.converge, with x += V values⁻¹ V† residual before each stage."""
+    def converge(self, system: System, attempts: list[Attempt], **options: Any) -> Report:
+        """Driver.converge, with x += V values⁻¹ V† residual before each stage."""
+        op, x, b, norms, targets, _ = system
         for stage in STAGES:
             residual = b - op @ x
             self.basis.add_to(
@@ -56,7 +53,7 @@ class Deflation:
             )
             del residual
             aims = np.maximum(targets, stage * norms)
-            reached = self.run.converge(op, x, b, attempts, norms, aims, True, **options)
-            if (reached <= targets).all() or not (reached <= aims).all():
+            report = self.driver.converge(system._replace(targets=aims, guessed=True), attempts, **options)
+            if (report.residuals <= targets).all() or not report.converged:
                 break
-        return reached
+        return report

@@ -1,19 +1,20 @@
 """Eigenvalues by thick-restart Lanczos (Wu and Simon, 2000), on a Chebyshev polynomial of the operator."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from lqcd import _checks
-from lqcd._errors import ConvergenceError
 from lqcd._fields import storage as stored
-from lqcd._fields.spinor import SpinorField
-from lqcd._long_work import long_work
-from lqcd._operators import Operator
-from lqcd._random import Random, as_random
+from lqcd._fields.batched import set_sum
+from lqcd._fields.vector import VectorField
+from lqcd._operators.operator import Operator, act, precision_of, space_of
+from lqcd._runtime import checks
+from lqcd._runtime.errors import ConvergenceError
+from lqcd._runtime.long_work import long_work
+from lqcd._runtime.random import Random, as_random
 from lqcd.solvers._basis import Basis
-from lqcd.solvers._run import Floats, column_norms
+from lqcd.solvers._driver import Floats
 from lqcd.solvers._solution import Solution
 
 DEFAULT_RTOL = {"double": 1e-8, "single": 1e-3}
@@ -43,19 +44,14 @@ class Lanczos:
 
     def __init__(self, op: Operator, sign: int, size: int, rng: Random) -> None:
         self.op, self.sign, self.size, self.rng = op, sign, size, rng
-        self.flavours, self.precision = 1 + op.doublet, op._precision or "double"
+        self.space, self.precision = space_of(op), precision_of(op) or "double"
         self.noise = NOISE * stored.ROUNDING[self.precision]
-        field = SpinorField.zeros(
-            op.lattice, (size + 1, 2)[: self.flavours], precision=self.precision, parity=op.parity
-        )
-        self.basis, self.projected = Basis(field, self.flavours), np.zeros((size, size), complex)
+        self.basis = Basis(self.space, self.space.zeros(size + 1, precision=self.precision))
+        self.projected = np.zeros((size, size), complex)
         self.polynomial, self.applications = Polynomial(), 0
 
-    def random_column(self) -> SpinorField:
-        batch = (1, 2)[: self.flavours]
-        return SpinorField.gaussian(
-            self.op.lattice, self.rng, batch, precision=self.precision, parity=self.op.parity
-        )
+    def random_column(self) -> VectorField:
+        return self.space.gaussian(self.rng, 1, precision=self.precision)
 
     def require_hermitian(self) -> None:
         x, y = self.random_column(), self.random_column()
@@ -66,17 +62,17 @@ class Lanczos:
         if abs(y.vdot(x_image) - y_image.vdot(x)) > math.sqrt(self.noise) * scale:
             raise ValueError("op is not Hermitian; for singular values, pass op.H @ op")
 
-    def filtered(self, v: SpinorField) -> SpinorField:
+    def filtered(self, v: VectorField) -> VectorField:
         degree, centre, radius = self.polynomial
         earlier = None
         for _ in range(degree):
-            image, factor = self.op._act(v, False), (1 if earlier is None else 2) / radius
-            image._set_sum(-self.sign * factor, image, centre * factor, v)
-            earlier, v = v, image if earlier is None else image._set_sum(1, image, -1, earlier)
+            image, factor = act(self.op, v), (1 if earlier is None else 2) / radius
+            set_sum(image, -self.sign * factor, image, centre * factor, v)
+            earlier, v = v, image if earlier is None else set_sum(image, 1, image, -1, earlier)
         self.applications += degree
         return v
 
-    def append(self, j: int, w: SpinorField) -> tuple[np.ndarray, float]:
+    def append(self, j: int, w: VectorField) -> tuple[np.ndarray, float]:
         """Makes column j from w. Returns w's components along the earlier columns, and along the new one."""
         earlier, overlaps = self.basis.head(j), np.zeros(j, complex)
         for _ in range(2 if j else 0):
@@ -87,7 +83,7 @@ class Lanczos:
         if norm <= self.noise * np.linalg.norm(overlaps):  # the columns span an invariant space
             self.append(j, self.random_column())
             return overlaps, 0.0
-        self.basis.columns(j, 1)._set_sum(1 / norm, w)
+        set_sum(self.basis.columns(j, 1), 1 / norm, w)
         return overlaps, norm
 
     def cycle(self, kept: int, keep: int) -> tuple[Floats, float]:
@@ -108,9 +104,9 @@ class Lanczos:
         values, residuals = np.empty(count), np.empty(count)
         for j in range(count):
             v = self.basis.columns(j, 1)
-            image = self.op._act(v, False)
+            image = act(self.op, v)
             values[j] = v.vdot(image).real / v.norm2()
-            residuals[j] = column_norms(image._set_sum(1, image, -values[j], v), self.flavours)[0]
+            residuals[j] = self.space.norms(set_sum(image, 1, image, -values[j], v))[0]
         self.applications += count
         return self.sign * values, residuals
 
@@ -124,21 +120,22 @@ def eigsh(
     maxiter: int = 200000,
     seed: Random | int = 0,
     progress: bool = True,
-) -> tuple[Floats, SpinorField]:
+) -> tuple[Floats, Any]:
     """The k "smallest" or "largest" eigenvalues of a Hermitian `op`, ascending, and their eigenvectors.
 
     The vectors are orthonormal, with batch (k,), or (k, 2) for a doublet. Each has |op v - value v| at most
     rtol |value|, or else at the level of rounding; `rtol` is by default 1e-8 in double and 1e-3 in single.
     After `maxiter` applications of `op` this raises ConvergenceError. It holds about 4 k + 30 vectors.
     """
-    sign = 1 if _checks.one_of("which", which, ("smallest", "largest")) == "smallest" else -1
-    lattice = _checks.instance("op", op, Operator).lattice
-    dimension = lattice.volume * (6 if op.parity else 12) * (1 + op.doublet)
-    k = _checks.integer("k", k, 1, dimension // 4)
-    rtol = DEFAULT_RTOL[op._precision or "double"] if rtol is None else _checks.positive("rtol", rtol)
-    maxiter, keep = _checks.integer("maxiter", maxiter, 0), k + max(4, k // 4)
-    kept, highest, norm, candidates = 0, math.nan, math.nan, None
-    with long_work(lattice, "eigsh", progress) as work:
+    same = {"k": k, "which": which, "rtol": rtol, "maxiter": maxiter}
+    with long_work(checks.instance("op", op, Operator).lattice, "eigsh", progress, same=same) as work:
+        sign = 1 if checks.one_of("which", which, ("smallest", "largest")) == "smallest" else -1
+        k = checks.integer("k", k, 1, space_of(op).dimension // 4)
+        if (precision := precision_of(op) or "double") == "half":
+            raise ValueError("eigsh needs an operator in double or single precision; convert its links")
+        rtol = DEFAULT_RTOL[precision] if rtol is None else checks.positive("rtol", rtol)
+        maxiter, keep = checks.integer("maxiter", maxiter, 0), k + max(4, k // 4)
+        kept, highest, norm, candidates = 0, math.nan, math.nan, None
         lanczos = Lanczos(op, sign, 2 * keep + 12, as_random(seed))
         lanczos.require_hermitian()
         lanczos.append(0, lanczos.random_column())

@@ -4,50 +4,44 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from lqcd import _checks
-from lqcd._fields.spinor import SpinorField
-from lqcd._operators import Operator
-from lqcd.solvers._run import Attempt, Floats, Run
+from lqcd._fields.base import zeros_like
+from lqcd._fields.batched import view
+from lqcd._fields.vector import VectorField
+from lqcd._operators.operator import Operator
+from lqcd._runtime import checks, core
+from lqcd.solvers._attempts import Attempt
+from lqcd.solvers._driver import Driver, Floats, System, solving
 from lqcd.solvers._solution import Solution
 
-MAX_SHIFTS = 65
 # The shifted solutions get no reliable updates, so single precision takes them only this far.
 SINGLE_REACHES = 1e-6
 
 
 def _solve_column(
-    run: Run, shifts: list[float], xs: list[SpinorField], b: SpinorField, norm: Floats
+    driver: Driver, shifts: list[float], xs: list[VectorField], b: VectorField, norm: Floats
 ) -> Floats:
     """Solves for ascending shifts, then checks each solution and refines it if need be."""
-    operators = [run.op + shift if shift else run.op for shift in shifts]
-    others = SpinorField.zeros(b.lattice, (len(shifts) - 1, *b.batch), precision=b.precision, parity=b.parity)
-    differences = [shift - shifts[0] for shift in shifts[1:]]
-    target, attempt = run.rtol * norm, Attempt("multishift_cg", run.sloppy)
-    run.iterate(
-        operators[0],
-        xs[0],
-        b,
-        attempt,
-        norm,
-        target,
-        False,
-        shifts=differences,
-        shifted_solutions=others._storage,
+    space, target = driver.space, driver.rtol * norm
+    systems = [
+        System(driver.op + shift if shift else driver.op, x, b, norm, target, True)
+        for shift, x in zip(shifts, xs, strict=True)
+    ]
+    others = space.zeros(len(shifts) - 1, precision=b.precision)
+    driver.iterate(
+        systems[0]._replace(guessed=False),
+        Attempt("multishift_cg", driver.sloppy),
+        shifts=[shift - shifts[0] for shift in shifts[1:]],
+        shifted_solutions=others,
     )
     for i, x in enumerate(xs[1:]):
-        x[...] = others._view(b.batch, i * run.flavours)
+        x[...] = view(others, b.batch, i * space.group)
     del others
-    return np.concatenate(
-        [
-            run.converge(op, x, b, run.attempts("cg"), norm, target, True)
-            for op, x in zip(operators, xs, strict=True)
-        ]
-    )
+    return np.concatenate([driver.converge(system, driver.attempts("cg")).residuals for system in systems])
 
 
 def multishift_cg(
     op: Operator,
-    b: SpinorField,
+    b: VectorField,
     shifts: Iterable[float],
     *,
     rtol: float | None = None,
@@ -60,21 +54,22 @@ def multishift_cg(
     The solution's `x` is a list, in the order of `shifts`, and each member meets `rtol`. `sloppy="auto"`
     mixes precisions only for an `rtol` of 1e-6 or more, since a tighter one has each shift refined alone.
     """
-    run = Run(op, b, rtol, sloppy, maxiter, progress)
-    values = [_checks.real("a shift", shift) for shift in shifts]
-    _checks.integer("the number of shifts", len(values), 1, MAX_SHIFTS)
-    if sloppy == "auto" and run.sloppy != run.b.precision:
-        run.sloppy = "single" if run.rtol >= SINGLE_REACHES else run.b.precision
-    norms, order = run.source_norms(), np.argsort(values).tolist()
-    xs = [run.starting_point(None, norms) for _ in values]
-    residuals, longest, batch = np.zeros(norms.size), run.history, (2,) if op.doublet else ()
-    with run.work:
+    values = list(shifts)
+    with solving(op, b, rtol, sloppy, maxiter, progress, {"shifts": values}) as driver:
+        values = [checks.real("a shift", shift) for shift in values]
+        checks.integer("the number of shifts", len(values), 1, core.MAX_SHIFTS + 1)
+        if sloppy == "auto" and driver.sloppy != b.precision:
+            driver.sloppy = "single" if driver.rtol >= SINGLE_REACHES else b.precision
+        space, norms, order = driver.space, driver.source_norms(), np.argsort(values).tolist()
+        xs = [zeros_like(driver.b) for _ in values]
+        residuals, longest = np.zeros(norms.size), driver.history
         for column in np.flatnonzero(norms).tolist():
-            run.history = []
+            driver.history = []
             source, *parts = (
-                field._view(batch, column * run.flavours) for field in (run.b, *(xs[i] for i in order))
+                view(field, space.batch(), column * space.group)
+                for field in (driver.b, *(xs[i] for i in order))
             )
-            reached = _solve_column(run, sorted(values), parts, source, norms[column : column + 1])
-            residuals[column], longest = reached.max() / norms[column], max(longest, run.history, key=len)
-    run.history = longest
-    return run.verdict(xs, residuals)
+            reached = _solve_column(driver, sorted(values), parts, source, norms[column : column + 1])
+            residuals[column], longest = reached.max() / norms[column], max(longest, driver.history, key=len)
+        driver.history = longest
+        return driver.verdict(xs, residuals)

@@ -9,8 +9,9 @@ from numpy.lib.stride_tricks import as_strided
 from support import assert_close, noise
 
 import lqcd
-from lqcd import DeviceArray, DevicePointer, GaugeField, SpinorField, _core
-from lqcd._devices import CPU
+from lqcd import DeviceArray, DevicePointer, GaugeField, SpinorField
+from lqcd._runtime import core
+from lqcd._runtime.devices import CPU
 
 LATTICE = (4, 2, 6, 4)
 SHAPE = (2, 3, 4, 6, 2, 4, 4, 3)
@@ -121,13 +122,13 @@ def test_dlpack_in_and_out(lattice):
 @pytest.mark.parametrize("version", [None, (1, 0)])
 def test_capsules_of_both_kinds_are_understood(version):
     array = np.zeros((4, 6), np.complex64)[1:, ::2]
-    described = _core.read_capsule(array.__dlpack__(max_version=version))
+    described = core.read_capsule(array.__dlpack__(max_version=version))
     assert described == (array.ctypes.data, (3, 3), (6, 2), (5, 64, 1), (1, 0), 0)
     ours = DeviceArray(CPU, (2, 3), np.float32)
-    described = _core.read_capsule(ours.__dlpack__(max_version=version))
+    described = core.read_capsule(ours.__dlpack__(max_version=version))
     assert described == (ours._buffer.address, (2, 3), (3, 1), (2, 32, 1), (1, 0), 0)
     with pytest.raises(ValueError, match="PyCapsule"):
-        _core.read_capsule(array)
+        core.read_capsule(array)
 
 
 def test_an_adopted_array_keeps_its_owner_alive_and_no_longer():

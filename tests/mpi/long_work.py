@@ -9,9 +9,11 @@ from mpi4py import MPI
 from support import make_links
 
 import lqcd
-from lqcd import Dirac, GaugeField, Lattice, MatrixField, Random, SpinorField, _launcher
-from lqcd._comm import Transport
-from lqcd._long_work import long_work
+from lqcd import Dirac, GaugeField, Lattice, MatrixField, Random, SpinorField
+from lqcd._runtime import launcher
+from lqcd._runtime.comm import Transport
+from lqcd._runtime.long_work import long_work
+from lqcd._runtime.ranks import require_same, together
 
 WORLD = MPI.COMM_WORLD
 RANK, LATTICE = WORLD.rank, Lattice((2, 2, 2, 4), comm=WORLD)
@@ -144,16 +146,50 @@ def test_an_argument_that_differs_is_named_on_every_rank(U, name, call):
 
 def test_equal_values_of_different_types_agree():
     values = [(1, [0.5, np.nan], 0.0), (np.float32(1), np.array([0.5, np.nan]), -0.0)]
-    LATTICE._require_same(values=values[RANK])
+    require_same(LATTICE, values=values[RANK])
     with pytest.raises(ValueError, match="different calls"):
-        LATTICE._require_same(**{"ab"[RANK]: 1})
+        require_same(LATTICE, **{"ab"[RANK]: 1})
 
 
 def test_one_ranks_convergence_error_keeps_its_type_on_the_other():
-    with pytest.raises(lqcd.ConvergenceError, match="stalled"), LATTICE._together():
+    with pytest.raises(lqcd.ConvergenceError, match="stalled"), together(LATTICE):
         if RANK == 1:
             raise lqcd.ConvergenceError("stalled", PSI)
 
 
 def test_the_launcher_gives_the_rank_within_the_node():
-    assert (_launcher.rank_in_node(), _launcher.ranks_in_node()) == (RANK, 2)
+    assert (launcher.rank_in_node(), launcher.ranks_in_node()) == (RANK, 2)
+
+
+@pytest.mark.parametrize("fails_at", [1, 4])
+@pytest.mark.parametrize(
+    "use", [lambda op: op @ PSI, lambda op: lqcd.solvers.gcr(op, PSI)], ids=["product", "solve"]
+)
+def test_a_function_that_raises_on_one_rank_inside_a_product(U, use, fails_at):
+    calls = itertools.count(1)
+
+    def fragile(psi):
+        return {}["missing"] if next(calls) == fails_at and RANK == 1 else psi
+
+    D, F = Dirac(U, kappa=0.1), lqcd.Operator.from_function(fragile, LATTICE)
+    with pytest.raises(KeyError, match="missing"):
+        use(D @ F @ D @ F @ (F + D @ F))
+
+
+SOLVES_BY_RANK = {
+    "rtol": lambda D: D.solve(PSI, rtol=(1e-3, 1e-8)[RANK]),
+    "method": lambda D: D.solve(PSI, method=("cg", "gcr")[RANK]),
+    "maxiter": lambda D: lqcd.solvers.bicgstab(D, PSI, maxiter=100 + RANK),
+    "guess": lambda D: D.solve(PSI, guess=(PSI, None)[RANK]),
+    "csw": lambda D: D.replace(csw=RANK).propagator(PSI),
+    "the batch": lambda D: D.solve(SpinorField.zeros(LATTICE, 1 + RANK)),
+    "shifts": lambda D: lqcd.solvers.multishift_cg(D.H @ D, PSI, [0, 1 + RANK]),
+    "k": lambda D: lqcd.solvers.eigsh(D.H @ D, 1 + RANK),
+    "vectors": lambda D: lqcd.Multigrid(D, vectors=8 + 8 * RANK),
+}
+
+
+@pytest.mark.parametrize("name", SOLVES_BY_RANK)
+def test_solves_that_differ_by_rank_are_refused(U, name):
+    with pytest.raises(ValueError, match=f"^{name}.* must be the same on every rank"):
+        SOLVES_BY_RANK[name](Dirac(U, kappa=0.1))

@@ -47,7 +47,7 @@ def test_interrupts_and_ranks_that_disagree():
 
 
 def test_part_of_the_suite_on_two_ranks():
-    files = "fields/test_spinor.py", "fields/test_clover.py", "solvers/test_any_operator.py"
+    files = "fields/test_spinor.py", "quarks/test_clover.py", "solvers/test_any_operator.py"
     selection = "split and not (different_extents or abelian or doublet)"
     arguments = *(HERE.parent / name for name in files), "-m", "split", "-k", selection
     pytest_on(2, *arguments, LQCD_TEST_GRID="1.1.1.2", LQCD_DEVICE="cpu")

@@ -16,8 +16,9 @@ from support import (
 )
 
 import lqcd
-from lqcd._multigrid.levels import LevelParts, Mass
+from lqcd._multigrid.levels import LevelParts
 from lqcd._multigrid.storage import Coarse
+from lqcd._quarks.protocols import Mass
 
 pytestmark = pytest.mark.split
 

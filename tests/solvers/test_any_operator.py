@@ -71,6 +71,37 @@ def test_each_method_equals_dense_algebra(name, wrap, sloppy):
         assert_close(solution.x, solved(expected, b), 5e-11)
 
 
+FORMS = {
+    "S": lambda S: S,
+    "S†": lambda S: S.H,
+    "S† S": lambda S: S.H @ S,
+    "S S†": lambda S: S @ S.H,
+    "S† S + 0.3": lambda S: S.H @ S + 0.3,
+    "(S† S)†": lambda S: (S.H @ S).H,
+    "(S + 0.3)† (S + 0.3)": lambda S: (lambda A: A.H @ A)(S + 0.3),
+    "(S† S)²": lambda S: (lambda A: A.H @ A)(S.H @ S),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_compiled_operators_take_the_same_steps_as_wrapped_ones(form):
+    S, b, _ = problem()
+    op = FORMS[form](S)
+    multishift = functools.partial(multishift_cg, shifts=[0, 0.1])
+    for solver in (bicgstab, gcr, *(() if form in ("S", "S†") else (cg, multishift))):
+        fast, slow = (solver(A, b, rtol=1e-6, sloppy=None) for A in (op, in_python(op)))
+        np.testing.assert_allclose(fast.history[:6], slow.history[:6], rtol=1e-7)
+        assert fast.iterations <= 1.2 * slow.iterations + 1
+
+
+@every_sloppy
+def test_a_solve_that_diverges_stops_at_once(sloppy):
+    S, b, _ = problem()
+    with pytest.raises(lqcd.ConvergenceError, match="diverged") as caught:
+        cg(1j * S + 0.1, b, sloppy=sloppy)
+    assert caught.value.solution.iterations < 300
+
+
 def test_the_first_steps_are_those_of_scipy():
     """A wrong recurrence can still converge, only more slowly. GCR has the residuals of GMRES."""
     S, b, matrix = problem()
@@ -148,7 +179,7 @@ def test_bad_arguments_are_named():
         (ValueError, "at most 65", lambda: multishift_cg(S, b, range(66))),
         (TypeError, "real", lambda: multishift_cg(S, b, [1j])),
         (ValueError, "restart", lambda: gcr(S, b, restart=0)),
-        (ValueError, "preconditioner", lambda: gcr(S, b, S._dirac.hop)),
+        (ValueError, "preconditioner", lambda: gcr(S, b, S._whole.hop)),
         (TypeError, "Operator", lambda: cg(np.eye(3), b)),
     ]:
         with pytest.raises(error, match=message):

@@ -103,3 +103,9 @@ def test_bad_input():
         D.solve(b, deflation=(-values, vectors.even))
     with pytest.raises(TypeError, match="pair"):
         D.solve(b, deflation=vectors)
+
+
+def test_an_operator_in_half_precision_is_refused(U):
+    S = lqcd.Dirac(U.convert(precision="half"), kappa=0.1).schur()
+    with pytest.raises(ValueError, match="double or single"):
+        lqcd.solvers.eigsh(S.H @ S, 2)

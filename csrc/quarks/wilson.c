@@ -1,0 +1,124 @@
+#include "quarks/wilson.h"
+
+#include "core/boundary.h"
+#include "core/exchange.h"
+#include "core/launch.h"
+
+extern lqcd_kernel lqcd_kernel_hop, lqcd_kernel_local_term, lqcd_kernel_pack_halo;
+
+bool lqcd_wilson_is_plain(const lqcd_wilson *dirac)
+{
+    return !dirac->local.twisted && dirac->local.clover.precision == LQCD_ABSENT;
+}
+
+/* The kernel spends nothing on a phase of 1, and less on a real one. All ranks choose alike. */
+static void set_phases(hop_args *args, const lqcd_wilson *dirac, int dropped)
+{
+    args->boundary = lqcd_edges_of(dirac->lattice, dirac->boundary, dropped);
+    args->phased = dropped & dirac->lattice->geometry.split;
+    for (int mu = 0; mu < 4; mu++) {
+        args->phased |= (dirac->boundary[mu].re != 1 || dirac->boundary[mu].im != 0) << mu;
+        args->complex_phases |= (dirac->boundary[mu].im != 0) << mu;
+    }
+}
+
+/* What a launch does not read is left absent, so that equal work shares one GPU kernel. */
+static void set_factors(hop_args *args, const lqcd_wilson *dirac, const lqcd_hop *hop)
+{
+    const bool wilson = lqcd_wilson_is_plain(dirac);
+    args->p = !hop->in ? LQCD_FACTOR_NONE : wilson ? LQCD_FACTOR_ONE : hop->p;
+    args->q = !hop->y ? LQCD_FACTOR_NONE : wilson ? LQCD_FACTOR_ONE : hop->q;
+    const bool local = args->p == LQCD_FACTOR_LOCAL || args->q == LQCD_FACTOR_LOCAL;
+    const bool inverse = args->p == LQCD_FACTOR_INVERSE || args->q == LQCD_FACTOR_INVERSE;
+    args->local = dirac->local;
+    args->local.twisted &= local || inverse;
+    if (hop->dagger) args->local.twist = -args->local.twist;
+    if (!inverse) args->local.inverse = (lqcd_view){0};
+    if (!local && !args->local.twisted) args->local.clover = (lqcd_view){0};
+}
+
+/* Fewer registers let a GPU run more threads, until they spill. These were the best on an H100. */
+static int register_limit(const hop_args *args, int columns)
+{
+    if (args->out.precision == LQCD_DOUBLE) return 0;
+    const bool half = args->out.precision == LQCD_HALF;
+    if (args->local.flavours == 2) return half && args->q != LQCD_FACTOR_NONE ? 128 : 168;
+    return columns == 1 ? 128 : half ? 96 : 168;
+}
+
+static lqcd_status hop_with_halo(const lqcd_lattice *lattice, hop_args *args, lqcd_work work,
+                                 const lqcd_hop *hop)
+{
+    const lqcd_geometry *g = &lattice->geometry;
+    lqcd_format format = hop->out->format;
+    format.reals = 12;
+    LQCD_SCOPED(lqcd_buffer) *halo = NULL;
+    const size_t copies = (size_t)format.items * lqcd_parities(format.parity);
+    LQCD_TRY(lqcd_buffer_new(&halo, lattice->device, LQCD_ON_DEVICE,
+                             copies * lqcd_stored_bytes(lattice, &format, lattice->halo_indices)));
+    args->halo = (lqcd_view){.items = format.items, .precision = format.precision, .reals = format.reals};
+    lqcd_view_attach(&args->halo, lattice, &format, halo->memory);
+    const lqcd_work faces = {.items = format.items, .parity = format.parity, .range = lattice->halo_indices};
+    LQCD_TRY(lqcd_launch(lattice, &lqcd_kernel_pack_halo, args, faces));
+
+    LQCD_SCOPED(lqcd_exchange) exchange = {0};
+    LQCD_TRY(lqcd_exchange_init(&exchange, lattice, &format, halo->memory, g->face_start, g->face_size,
+                                ~hop->dropped));
+    if (!exchange.count) return lqcd_launch(lattice, &lqcd_kernel_hop, args, work);
+
+    /* A GPU runs the interior while the host sends. The CPU must send first. */
+    const bool launch_returns_early = lattice->device->ordinal >= 0;
+    if (!launch_returns_early) LQCD_TRY(lqcd_exchange_start(&exchange));
+    args->region = LQCD_INTERIOR;
+    work.more_to_add = true;
+    LQCD_TRY(lqcd_launch(lattice, &lqcd_kernel_hop, args, work));
+    if (launch_returns_early) LQCD_TRY(lqcd_exchange_start(&exchange));
+    LQCD_TRY(lqcd_exchange_receive(&exchange));
+    args->region = LQCD_BOUNDARY;
+    work.more_to_add = false;
+    work.add_to_sums = true;
+    LQCD_TRY(lqcd_launch(lattice, &lqcd_kernel_hop, args, work));
+    return lqcd_exchange_finish(&exchange);
+}
+
+static bool covers(const lqcd_field *field, const lqcd_field *out, int parity)
+{
+    return !field || (field->format.reals == 24 && field->format.items == out->format.items &&
+                      field->lattice->indices == out->lattice->indices &&
+                      (field->format.parity == LQCD_BOTH || field->format.parity == parity));
+}
+
+lqcd_status lqcd_wilson_hop(const lqcd_wilson *dirac, const lqcd_hop *hop)
+{
+    const lqcd_lattice *lattice = dirac->lattice;
+    const lqcd_format *format = &hop->out->format;
+    const int parity = format->parity, source_parity = parity == LQCD_BOTH ? parity : !parity;
+    if (!covers(hop->in, hop->out, source_parity) || !covers(hop->y, hop->out, parity) ||
+        format->items % dirac->local.flavours)
+        return LQCD_FAIL(LQCD_BAD_ARGUMENT, "the spinors do not fit the operator, or each other");
+
+    lqcd_work work = {.items = format->items / dirac->local.flavours,
+                      .parity = parity,
+                      .skip = hop->skip,
+                      .sums = hop->sums};
+    hop_args args = {.out = lqcd_view_of(hop->out),
+                     .in = lqcd_view_of(hop->in),
+                     .y = lqcd_view_of(hop->y),
+                     .probe = lqcd_view_of(hop->probe),
+                     .links = dirac->links,
+                     .a = hop->a,
+                     .b = hop->b,
+                     .dagger = hop->dagger,
+                     .links_once = work.items == 1 && parity != LQCD_BOTH,
+                     .summed = hop->sums != NULL};
+    set_factors(&args, dirac, hop);
+    args.local.once = args.links_once;
+    if (args.local.inverse.precision == LQCD_ABSENT && dirac->local.clover.precision != LQCD_ABSENT &&
+        (args.p == LQCD_FACTOR_INVERSE || args.q == LQCD_FACTOR_INVERSE))
+        return LQCD_FAIL(LQCD_BAD_ARGUMENT, "the operator was not given the inverse of its clover term");
+    if (!hop->in) return lqcd_launch(lattice, &lqcd_kernel_local_term, &args, work);
+    set_phases(&args, dirac, hop->dropped);
+    work.registers = register_limit(&args, work.items);
+    return lattice->geometry.split ? hop_with_halo(lattice, &args, work, hop)
+                                   : lqcd_launch(lattice, &lqcd_kernel_hop, &args, work);
+}

@@ -1,0 +1,10 @@
+/* The Wilson operator in the forms that solvers take. */
+#pragma once
+
+#include "quarks/wilson.h"
+#include "solvers/operator.h"
+
+/* M on whole fields, A on any, and the even-odd forms on fields of either parity. */
+lqcd_operator lqcd_wilson_whole(const lqcd_wilson *dirac);
+lqcd_operator lqcd_wilson_local(const lqcd_wilson *dirac);
+lqcd_operator lqcd_wilson_schur(const lqcd_wilson *dirac, bool symmetric);

@@ -1,0 +1,14 @@
+/* Numbers with a meaning that site code and Python share. */
+#pragma once
+
+/* The functions of map_matrices. */
+enum { LQCD_MAP_COPY, LQCD_MAP_ADJOINT, LQCD_MAP_ALGEBRA, LQCD_MAP_EXPONENTIAL, LQCD_MAP_REUNITARIZE };
+
+/* The reals in a record: an anti-Hermitian matrix, any Hermitian 6x6 block, and one made from links. */
+enum { LQCD_ALGEBRA_REALS = 10, LQCD_BLOCK_REALS = 36, LQCD_PAULI_REALS = 28 };
+
+/* In place of a time slice. */
+enum { LQCD_ALL_SLICES = -1 };
+
+/* slice_norms also sums squares after multiplying by 2 to this power, so that tiny numbers count. */
+enum { LQCD_MAGNIFICATION_BITS = 500 };

@@ -1,0 +1,44 @@
+/* Plane waves and noise, on time slice `t` or, if that is LQCD_ALL_SLICES, on all. */
+#include "site/access.h"
+
+#include "site/codes.h"
+#include "site/random.h"
+
+SITE_FN bool on_slice(site x, lqcd_int t) { return t == LQCD_ALL_SLICES || global_coordinate(x, 3) == t; }
+
+typedef struct {
+    lqcd_view out;
+    double momentum[4]; /* in units of 2 pi / L */
+    lqcd_int t;
+} plane_wave_args;
+
+SITE_FN void plane_wave(const plane_wave_args *a, site x, real *sums)
+{
+    real turns = 0;
+    UNROLLED (mu, 4) turns += a->momentum[mu] * global_coordinate(x, mu) / x.geometry->global[mu];
+    const real angle = TWO_PI * (turns - rint(turns));
+    store_scalar(a->out, x, 0, on_slice(x, a->t) ? cmake(cos(angle), sin(angle)) : czero());
+}
+
+KERNEL(plane_wave, TRAITS(.flops = 100), OUT(out, SCALARS), NUMBER(momentum), INTEGER(t))
+
+typedef struct {
+    lqcd_view out;
+    random_key key;
+    lqcd_int t;
+} z2_noise_args;
+
+/* Every component is (+-1 +- i) / sqrt 2. */
+SITE_FN void z2_noise(const z2_noise_args *a, site x, real *sums)
+{
+    random_stream stream = random_at(a->key, x, x.item);
+    unsigned words[4];
+    random_words(&stream, words);
+    const real size = on_slice(x, a->t) ? 0.70710678118654752440 : 0;
+    spinor psi;
+    UNROLLED (i, 12)
+        COMPONENT(psi, i) = cmake((words[0] >> i) & 1 ? size : -size, (words[1] >> i) & 1 ? size : -size);
+    store_spinor(a->out, x, x.item, &psi);
+}
+
+KERNEL(z2_noise, TRAITS(.flops = 100), OUT(out, SPINORS), INTEGER(key), INTEGER(t))

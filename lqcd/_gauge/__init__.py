@@ -1,0 +1,1 @@
+"""Gauge fields: their links, observables, smearing, flow and gauge fixing."""

@@ -1,0 +1,1 @@
+"""Linear operators on any space of fields, and their algebra."""

@@ -1,0 +1,1 @@
+"""Quark actions. Each is a QuarkOperator in a folder of its own."""

@@ -1,0 +1,263 @@
+"""What every quark action offers, and the few things that each must supply."""
+
+import numbers
+from typing import Any, Self
+
+from lqcd._fields.base import empty_like
+from lqcd._fields.batched import common_batch, set_sum
+from lqcd._fields.matrix import MatrixField
+from lqcd._fields.space import Space
+from lqcd._fields.vector import V, VectorField, on_all_sites
+from lqcd._gauge.field import GaugeField
+from lqcd._gauge.links import assume_su3_distance, sloppy_links
+from lqcd._operators.operator import Adjoint, Operator, check_like, check_operand, space_of
+from lqcd._quarks.even_odd import INVERSE, LOCAL, EvenOddOperator, EvenSites, Hopping, Local, Schur, Summand
+from lqcd._quarks.protocols import Coarsening, LinkDerivative
+from lqcd._runtime import checks
+from lqcd._runtime.lattice import BOTH, Lattice, on_cpu
+from lqcd._runtime.rehearsal import rehearse_once
+from lqcd.solvers._deflation import Eigenpairs
+from lqcd.solvers._driver import Driver, solving
+from lqcd.solvers._reduced import Preconditioning, solve_reduced
+from lqcd.solvers._slices import DEFAULT_SLICE_RTOL
+from lqcd.solvers._solution import Solution
+
+
+class QuarkOperator(EvenOddOperator):
+    """M = A - kappa H on the links U. docs/architecture.md shows how to write one.
+
+    A subclass must give A and H, as EvenOddOperator says. The other hooks here are optional.
+    """
+
+    def __init__(self, U: GaugeField, space: Space, kappa: float) -> None:
+        self._act_on(space, U.precision)
+        self._U, self._kappa = U, kappa
+
+    def _parameters(self) -> dict[str, Any]:
+        """The constructor's keywords that make this operator."""
+        return {}
+
+    def _methods(self) -> tuple[str, ...]:
+        """What a solve tries by default, in turn."""
+        return "bicgstab", "cg"
+
+    def _normalisation(self) -> float:
+        """The propagator over M⁻¹."""
+        return 1
+
+    def _derivative(self, projected: bool) -> LinkDerivative:
+        """An empty sum, for forces."""
+        raise NotImplementedError(f"{type(self).__name__} does not know its derivative by the links")
+
+    def _coarsening(self) -> Coarsening:
+        raise TypeError(f"multigrid does not serve {type(self).__name__}")
+
+    def _stand_in(self) -> tuple[type["QuarkOperator"], dict[str, Any]] | None:
+        """A class and keywords that launch this operator's kernels on any links, for a rehearsal."""
+        return None
+
+    def _solve_adjoint(self, b: VectorField, **options: Any) -> Solution:
+        return _AdjointAction(self).solve(b, **options)
+
+    @property
+    def U(self) -> GaugeField:
+        """The links."""
+        return self._U
+
+    @property
+    def H(self) -> "AdjointQuarks":
+        """The adjoint, which has a `solve` too."""
+        return AdjointQuarks(self)
+
+    @property
+    def hop(self) -> Operator:
+        """The hopping term H, which maps one parity to the other."""
+        return Hopping(self)
+
+    @property
+    def local(self) -> Operator:
+        """The site-local term A."""
+        return Local(self, LOCAL)
+
+    @property
+    def local_inverse(self) -> Operator:
+        """A^-1."""
+        return Local(self, INVERSE)
+
+    def log_det_local(self) -> tuple[float, float]:
+        """The sums of log |det A| over even and over odd sites."""
+        raise NotImplementedError(f"{type(self).__name__} does not know its determinant")
+
+    def replace(self, **parameters: Any) -> Self:
+        """The same action with other links `U`, or other values for some of the constructor's keywords."""
+        keywords: dict[str, Any] = {"U": self._U} | self._parameters() | parameters
+        return type(self)(**keywords)
+
+    def schur(self, parity: str = "even", *, symmetric: bool = True) -> Operator:
+        """The even-odd operator: 1 - kappa² A⁻¹ H A⁻¹ H, or if not symmetric A - kappa² H A⁻¹ H."""
+        return Schur(self, checks.one_of("parity", parity, ("even", "odd")), bool(symmetric))
+
+    def prepare(self, b: V) -> V:
+        """The source of `schur()` whose solution is the even part of M⁻¹ b."""
+        whole = on_all_sites(check_operand(self, "b", b))
+        source: Any = EvenSites(self).prepare(empty_like(whole), whole)[1]
+        return source
+
+    def reconstruct(self, even: V, b: V) -> V:
+        """M⁻¹ b on all sites, from its even part."""
+        whole = on_all_sites(check_operand(self, "b", b))
+        check_like(self, "even", even, whole, "even")
+        x = on_all_sites(even)
+        EvenSites(self).reconstruct(x, whole)
+        return x
+
+    def _derivative_of_product(self, chi: VectorField, psi: VectorField, projected: bool) -> MatrixField:
+        derivative = self._derivative(projected)
+        batch = common_batch(check_operand(self, "chi", chi), check_operand(self, "psi", psi))
+        chi, psi = (
+            field
+            if field.batch == batch and field.parity is None
+            else set_sum(empty_like(field, batch, parity=BOTH), 1, field)
+            for field in (chi, psi)
+        )
+        derivative.add_product(self, chi, psi, 1)
+        return derivative.total()
+
+    def force(self, chi: VectorField, psi: VectorField) -> MatrixField:
+        """The force F of the action Re chi† M psi, summed over the batch.
+
+        U -> exp(e X) U changes that action by 2 e sum tr(X F). A field of one parity is zero on the other.
+        """
+        return self._derivative_of_product(chi, psi, projected=True)
+
+    def pullback(self, chi: VectorField, psi: VectorField) -> MatrixField:
+        """The G of batch (4,) for which any change dU of the links changes Re chi† M psi by Re sum tr(G† dU).
+
+        Neither U nor dU need keep to SU(3). `force` is the traceless anti-Hermitian part of -G U† / 2.
+        """
+        return self._derivative_of_product(chi, psi, projected=False)
+
+    def solve(
+        self,
+        b: VectorField,
+        *,
+        rtol: float | None = None,
+        method: Any = "auto",
+        sloppy: str | None = "auto",
+        maxiter: int = 10000,
+        guess: VectorField | None = None,
+        deflation: Eigenpairs | None = None,
+        progress: bool = True,
+        slice_rtol: float | None = None,
+    ) -> Solution:
+        """Solves M x = b for every column of the batch, with even-odd preconditioning.
+
+        The true |b - M x| / |b| of each column is at most `rtol`, by default 1e-10 in double and 1e-5 in
+        single; otherwise this raises ConvergenceError. With `slice_rtol`, each time slice of x is also right
+        to that fraction of its own size, however small that is.
+
+        `method` is "cg", "bicgstab", "gcr" or a Multigrid, and `sloppy` the precision of the inner
+        iterations, or None. "auto" picks the fastest for the action and the device. A solve that stalls goes
+        on in a higher precision and, if `method` is "auto" or a Multigrid, by CG.
+
+        `deflation` takes low modes out of the solve. It is what `solvers.eigsh(S.H @ S, k)` returns, with
+        `S = D.schur()`.
+        """
+        same = self._parameters() | {
+            "method": method,
+            "guess": guess,
+            "deflation": deflation is not None,
+            "slice_rtol": slice_rtol,
+        }
+        with solving(self, b, rtol, sloppy, maxiter, progress, same) as driver:
+            slice_rtol = None if slice_rtol is None else checks.positive("slice_rtol", slice_rtol)
+            methods = method
+            if not isinstance(checked_method(method), Preconditioning):
+                methods = (method,) if method != "auto" else self._methods() if deflation is None else ("cg",)
+                self._compile_ahead(driver, methods[0], slice_rtol is not None)
+            return solve_reduced(driver, EvenSites(self), methods, guess, deflation, slice_rtol, progress)
+
+    def _compile_ahead(self, driver: Driver, method: str, by_slices: bool) -> None:
+        """On a GPU, rehearses each kind of solve before its first. Collective."""
+        if on_cpu(self.lattice) or (stand_in := self._stand_in()) is None:
+            return
+        (kind, parameters), U, sloppy = stand_in, self._U, driver.sloppy
+        columns = min(driver.space.count(driver.b), 2)
+        compressible = sloppy != U.precision and sloppy_links(U, sloppy).reconstruct < 18
+
+        def job(lattice: Lattice) -> None:
+            links = GaugeField.random(lattice, 0, 0.3, precision=U.precision, reconstruct=U.reconstruct)
+            assume_su3_distance(links, 0.0 if compressible else 1.0)
+            D = kind(links, **parameters)
+            b = space_of(D).gaussian(1, columns, precision=U.precision)
+            D.solve(
+                b,
+                method=method,
+                sloppy=sloppy,
+                maxiter=20,
+                progress=False,
+                slice_rtol=1 if by_slices else None,
+            )
+
+        formats = U.precision, U.reconstruct, sloppy, compressible
+        rehearse_once(self.lattice, (kind, *parameters.items(), formats, method, columns, by_slices), job)
+
+    def propagator(self, source: V, **solve_options: Any) -> V:
+        """The quark propagator: for Wilson quarks, 2 kappa M⁻¹ source. The options are those of `solve`.
+
+        Each time slice is right to `slice_rtol` of its own size: by default to 1e-5, or to a looser `rtol`.
+        """
+        rtol = solve_options.get("rtol")
+        looser = isinstance(rtol, numbers.Real) and float(rtol) > DEFAULT_SLICE_RTOL
+        solve_options.setdefault("slice_rtol", rtol if looser else DEFAULT_SLICE_RTOL)
+        propagator = self.solve(source, **solve_options).x
+        propagator *= self._normalisation()
+        return propagator
+
+
+class AdjointQuarks(Adjoint):
+    """M†, for a quark operator M."""
+
+    def solve(self, b: VectorField, **solve_options: Any) -> Solution:
+        """Solves M† x = b. The options are those of M's `solve`."""
+        quarks: Any = self.H
+        return quarks._solve_adjoint(b, **solve_options)
+
+
+class _AdjointAction(QuarkOperator):
+    """M† as an action of its own, with its own even-odd form."""
+
+    def __init__(self, quarks: QuarkOperator) -> None:
+        super().__init__(quarks.U, space_of(quarks), quarks._kappa)
+        self._quarks = quarks
+
+    def _methods(self) -> tuple[str, ...]:
+        return self._quarks._methods()
+
+    def _combine(
+        self,
+        out: VectorField,
+        hopped: Summand | None = None,
+        local: Summand | None = None,
+        dagger: bool = False,
+    ) -> VectorField:
+        return self._quarks._combine(out, hopped, local, not dagger)
+
+
+def checked_method(method: Any) -> Any:
+    if isinstance(method, Preconditioning):
+        return method
+    return checks.one_of("method", method, ("auto", "cg", "bicgstab", "gcr"))
+
+
+def default_methods(D: QuarkOperator) -> tuple[str, ...]:
+    return D._methods()
+
+
+def new_force(D: QuarkOperator) -> LinkDerivative:
+    """An empty sum of forces, for D and other operators of its action on its links."""
+    return D._derivative(projected=True)
+
+
+def coarsening_of(D: QuarkOperator) -> Coarsening:
+    return D._coarsening()

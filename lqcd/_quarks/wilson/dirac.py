@@ -1,0 +1,232 @@
+"""The Dirac operator, for Wilson, clover, twisted-mass and doublet quarks."""
+
+import dataclasses
+import math
+from collections.abc import Sequence
+from typing import Any, Self
+
+from lqcd._fields import storage as stored
+from lqcd._fields.base import check_compatible, empty_like, storage_of
+from lqcd._fields.boundary import checked_boundary, simplified
+from lqcd._fields.space import Space
+from lqcd._fields.spinor import SpinorField
+from lqcd._fields.vector import VectorField
+from lqcd._gauge.field import GaugeField
+from lqcd._operators.operator import check_like, check_operand, check_out
+from lqcd._quarks.base import QuarkOperator
+from lqcd._quarks.even_odd import INVERSE, ONE, OTHER_PARITY, Summand
+from lqcd._quarks.wilson.clover import CloverField
+from lqcd._quarks.wilson.coarsening import WilsonCoarsening
+from lqcd._quarks.wilson.derivative import WilsonDerivative
+from lqcd._quarks.wilson.local import LocalTerm
+from lqcd._quarks.wilson.matrix import WilsonMatrix
+from lqcd._runtime import checks, core
+from lqcd._runtime.errors import ConvergenceError
+from lqcd.solvers._solution import Solution
+
+
+def hopping_parameter(kappa: Any, mass: Any) -> float:
+    if (kappa is None) == (mass is None):
+        raise ValueError("give either kappa or mass")
+    if mass is not None and checks.real("mass", mass) == -4:
+        raise ValueError("mass = -4 makes kappa = 1 / (2 mass + 8) infinite")
+    return checks.real("kappa", kappa) if mass is None else 1 / (2 * float(mass) + 8)
+
+
+def _parameter(name: str, doc: str) -> Any:
+    """A property for one of the keywords. A subclass may keep an attribute of its own under that name."""
+
+    def get(self: "Dirac") -> Any:
+        return vars(self)[name] if name in vars(self) else self._keywords[name]
+
+    def refuse_change(self: "Dirac", value: Any) -> None:
+        if type(self) is Dirac and value != self._keywords[name]:
+            raise AttributeError(f"an operator never changes; replace({name}=...) gives another")
+        vars(self)[name] = value
+
+    return property(get, refuse_change, doc=doc)
+
+
+class Dirac(QuarkOperator):
+    """M = A - kappa H, with A = C + 2 i kappa mu gamma5 tau3 - 2 kappa epsilon tau1.
+
+    Give `kappa`, or `mass` with kappa = 1 / (2 mass + 8). The clover term C comes from `csw`, or is the
+    ready field `clover`. Any number for `epsilon` makes it the doublet operator. `boundary[mu]` is the phase
+    in psi(x + L_mu) = boundary[mu] psi(x), or 0 for no hopping across that edge.
+    """
+
+    _precision: str
+
+    def __init__(
+        self,
+        U: GaugeField,
+        *,
+        kappa: float | None = None,
+        mass: float | None = None,
+        csw: float = 0,
+        mu: float = 0,
+        epsilon: float | None = None,
+        boundary: Sequence[complex] = (1, 1, 1, -1),
+        clover: CloverField | None = None,
+    ) -> None:
+        space = Space(checks.instance("U", U, GaugeField).lattice, SpinorField, 1 if epsilon is None else 2)
+        QuarkOperator.__init__(self, U, space, kappa := hopping_parameter(kappa, mass))
+        csw, mu, phases = checks.real("csw", csw), checks.real("mu", mu), checked_boundary(boundary)
+        epsilon = None if epsilon is None else checks.real("epsilon", epsilon)
+        if clover is not None:
+            check_compatible(U, checks.instance("clover", clover, CloverField))
+            if csw:
+                raise ValueError("give either csw or clover")
+        self._keywords: dict[str, Any] = {"kappa": kappa, "csw": csw, "mu": mu, "epsilon": epsilon}
+        self._keywords |= {"boundary": simplified(phases), "clover": clover}
+        local = LocalTerm(U, kappa * csw, clover, 2 * kappa * mu, 2 * kappa * (epsilon or 0), space.group)
+        self._wilson = WilsonMatrix(kappa, local, phases)
+
+    @property
+    def kappa(self) -> float:
+        """The hopping parameter."""
+        return self._kappa
+
+    csw = _parameter("csw", "The clover coefficient.")
+    mu = _parameter("mu", "The twisted mass.")
+    epsilon = _parameter("epsilon", "The doublet's mass splitting, or None for one flavour.")
+    boundary = _parameter("boundary", "The phases along (x, y, z, t).")
+
+    def __repr__(self) -> str:
+        shown = self._keywords | {"kappa": f"{self._kappa:.8g}"}
+        terms = (f"{name}={value}" for name, value in shown.items() if value is not None)
+        return f"Dirac({self._U!r}, {', '.join(terms)})"
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Kernels and the clover term are left out, as they can be made again."""
+        return {name: value for name, value in vars(self).items() if name not in ("_wilson", "_space")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        Dirac.__init__(self, self._U, **self._keywords)
+
+    def replace(self, **parameters: Any) -> Self:
+        """The operator with other links `U`, or other values for some of the constructor's keywords.
+
+        It shares the clover term and its inverse with this one, as far as they stay the same.
+        """
+        unset = {"kappa": None} if parameters.get("mass") is not None else {}
+        other = object.__new__(type(self))  # a subclass's constructor may take other arguments
+        vars(other).update({name: value for name, value in vars(self).items() if name not in parameters})
+        keywords: dict[str, Any] = {"U": self._U} | self._keywords | unset | parameters
+        Dirac.__init__(other, **keywords)
+        other._wilson.local.share_with(self._wilson.local)
+        return other
+
+    def log_det_local(self) -> tuple[float, float]:
+        """The sums of log |det A| over even and over odd sites."""
+        return self._wilson.local.log_det()
+
+    def dslash(
+        self,
+        psi: SpinorField,
+        *,
+        dagger: bool = False,
+        asymmetric: bool = False,
+        x: SpinorField | None = None,
+        k: float = 1.0,
+        out: SpinorField | None = None,
+        communicate: str = "xyzt",
+    ) -> SpinorField:
+        """x + k B psi, for psi on one parity and x on the other.
+
+        B is A⁻¹ H; with `dagger` H† A⁻†; with `dagger` and `asymmetric` A⁻† H†. Hops between ranks are
+        dropped in the directions that `communicate` leaves out. `out` may be x, but not psi.
+        """
+        parity = OTHER_PARITY[check_operand(self, "psi", psi).parity]
+        if parity is None:
+            raise ValueError("dslash acts on one parity; pass psi.even or psi.odd")
+        if asymmetric and not dagger:
+            raise ValueError("asymmetric only changes the adjoint, so it needs dagger=True")
+        if x is not None:
+            check_like(self, "x", x, psi, parity)
+        if out is None:
+            out = empty_like(psi, parity=stored.PARITIES[parity])
+        else:
+            check_out(self, out, psi, parity)
+        k = k if type(k) is float and math.isfinite(k) else checks.real("k", k)
+        dropped = (
+            0
+            if communicate == "xyzt"
+            else core.ALL_DIRECTIONS - checks.directions("communicate", communicate)
+        )
+        source: VectorField = psi
+        factor = INVERSE
+        if dagger and not asymmetric and not self._wilson.local.is_one:
+            source, factor = self._combine(empty_like(psi), local=(1, INVERSE, psi), dagger=True), ONE
+        added = None if x is None else storage_of(x)
+        self._wilson.kernel(self._precision).hop(
+            storage_of(out), k, factor, storage_of(source), 1, ONE, added, dagger, dropped
+        )
+        return out
+
+    def _combine(
+        self,
+        out: VectorField,
+        hopped: Summand | None = None,
+        local: Summand | None = None,
+        dagger: bool = False,
+    ) -> VectorField:
+        (a, p, psi), (b, q, y) = hopped or (0, ONE, None), local or (0, ONE, None)
+        source, added = None if psi is None else storage_of(psi), None if y is None else storage_of(y)
+        self._wilson.kernel(out.precision, INVERSE in (p, q)).hop(
+            storage_of(out), a, p, source, b, q, added, dagger, 0
+        )
+        return out
+
+    def _compiled(self, precision: str) -> core.Operator:
+        return self._wilson.kernel(precision, False).whole()
+
+    def _compiled_local(self, precision: str) -> core.Operator:
+        return self._wilson.kernel(precision, False).local()
+
+    def _compiled_schur(self, precision: str, symmetric: bool) -> core.Operator:
+        return self._wilson.kernel(precision).schur(symmetric)
+
+    def _parameters(self) -> dict[str, Any]:
+        return self._keywords
+
+    def _methods(self) -> tuple[str, ...]:
+        """A twist spreads the spectrum along the imaginary axis, where BiCGStab fails."""
+        return ("cg",) if self._wilson.local.twist else ("bicgstab", "cg")
+
+    def _normalisation(self) -> float:
+        return 2 * self._kappa
+
+    def _derivative(self, projected: bool) -> WilsonDerivative:
+        if self._wilson.local.given is not None:
+            raise ValueError("how a ready clover= depends on the links is unknown; give csw= for a force")
+        return WilsonDerivative(self._U, projected)
+
+    def _coarsening(self) -> WilsonCoarsening:
+        return WilsonCoarsening(self)
+
+    def _stand_in(self) -> tuple[type[QuarkOperator], dict[str, Any]]:
+        local = self._wilson.local
+        keywords = {
+            "kappa": 0.02,
+            "csw": float(local.has_clover),
+            "mu": float(bool(local.twist or local.flip)),
+        }
+        return Dirac, keywords | {"epsilon": 0 if self.doublet else None, "boundary": self._wilson.boundary}
+
+    def _solve_adjoint(self, b: Any, *, guess: Any = None, **options: Any) -> Solution:
+        """M† is gamma5 M gamma5 at the opposite twist, so multigrid serves it too."""
+        mirror = Dirac.replace(self, mu=-self._keywords["mu"]) if self._wilson.local.twist else self
+        b = check_operand(self, "b", b).gamma("g5")
+        guess = None if guess is None else check_operand(self, "guess", guess).gamma("g5")
+        try:
+            solution = QuarkOperator.solve(mirror, b, guess=guess, **options)
+        except ConvergenceError as error:
+            error.solution = _mirrored(error.solution)
+            raise
+        return _mirrored(solution)
+
+
+def _mirrored(solution: Solution) -> Solution:
+    return dataclasses.replace(solution, x=solution.x.gamma("g5"))

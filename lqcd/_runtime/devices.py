@@ -1,0 +1,104 @@
+"""Choosing a device, and its memory pool. A device's number is its GPU's ordinal, or CPU."""
+
+import os
+import re
+import warnings
+
+from lqcd._runtime import checks, core, launcher, nvrtc
+from lqcd._runtime.errors import DeviceError
+
+CPU = core.HOST
+OLDEST_CUDA = 12
+_opened = {CPU}
+
+
+def device_name(number: int) -> str:
+    return "cpu" if number == CPU else f"cuda:{number}"
+
+
+def _share_cores() -> None:
+    """Left to itself, OpenMP would start a thread on every core for each of a node's unbound ranks."""
+    ranks = launcher.ranks_in_node()
+    if ranks > 1 and not os.environ.get("OMP_NUM_THREADS"):
+        core.limit_threads(max(launcher.cores_in_node() // ranks, 1))
+
+
+_share_cores()
+
+
+def _driver_is_too_old() -> bool:
+    return 0 < nvrtc.driver_version()[0] < OLDEST_CUDA
+
+
+def _check_compiler(architecture: int) -> None:
+    """A driver runs what any NVRTC of its own major version, or of an older one, has compiled."""
+    driver, compiler = nvrtc.driver_version(), nvrtc.version()
+    name = f"NVRTC {compiler[0]}.{compiler[1]}"
+    if compiler[0] > driver[0]:
+        raise DeviceError(
+            f"the driver runs CUDA up to {driver[0]}.{driver[1]}, and so no kernels from {name}; "
+            f"pip install 'lqcd[{'cuda12' if driver[0] == 12 else 'cuda'}]', or update the driver"
+        )
+    supported = nvrtc.architectures()
+    if architecture not in supported:
+        if architecture > supported[0]:
+            remedy = "it needs a newer NVRTC"
+        else:
+            remedy = "for sm_70, install 'lqcd[cuda12]' and uninstall nvidia-cuda-nvrtc"
+        raise DeviceError(
+            f"{name} compiles for sm_{supported[0]} to sm_{supported[-1]}, "
+            f"but not for this GPU's sm_{architecture}; {remedy}"
+        )
+
+
+def _open_gpu(ordinal: str | None, rank_in_node: int) -> int:
+    if _driver_is_too_old():
+        major, minor = nvrtc.driver_version()
+        raise DeviceError(f"the driver runs CUDA up to {major}.{minor}, but lqcd needs {OLDEST_CUDA}.0")
+    number = int(ordinal) if ordinal else rank_in_node % max(core.gpu_count(), 1)
+    architecture = core.describe(number)["architecture"]
+    if number not in _opened:
+        _check_compiler(architecture)
+        _opened.add(number)
+    return number
+
+
+def _has_gpu() -> bool:
+    try:
+        return core.gpu_count() > 0
+    except DeviceError:
+        return _driver_is_too_old()
+
+
+def choose_device(device: str, rank_in_node: int = 0) -> int:
+    """`rank_in_node` is that within a communicator, and counts only if the launcher gives none."""
+    origin = "device"
+    if checks.instance("device", device, str) == "auto" and os.environ.get("LQCD_DEVICE"):
+        origin, device = "LQCD_DEVICE", os.environ["LQCD_DEVICE"]
+    match = re.fullmatch(r"cpu|auto|cuda(?::([0-9]{1,4}))?", device)
+    if not match:
+        raise ValueError(f"{origin} must be 'cpu', 'cuda', 'cuda:N' or 'auto', not {device!r}")
+    if device == "cpu" or (device == "auto" and not _has_gpu()):
+        return CPU
+    launched_as = launcher.rank_in_node()
+    try:
+        return _open_gpu(match[1], rank_in_node if launched_as is None else launched_as)
+    except DeviceError as error:
+        if device != "auto":
+            raise DeviceError(f"{origin}={device!r} cannot be used: {error}. 'cpu' needs no GPU.") from None
+        warnings.warn(f"running on the CPU although there is a GPU: {error}", RuntimeWarning, stacklevel=3)
+        return CPU
+
+
+def release_memory() -> None:
+    """Gives the memory of dropped fields, which lqcd keeps for reuse, back to the system."""
+    for number in list(_opened):
+        core.empty_pool(number)
+
+
+def describe(number: int) -> str:
+    facts = core.describe(number)
+    if number != CPU:
+        return f"{facts['name']} (sm_{facts['architecture']})"
+    vectors = {4: "128-bit vectors", 8: "AVX2", 16: "AVX-512"}[facts["lanes"]]
+    return f"{vectors}, {facts['threads']} thread{'s' * (facts['threads'] > 1)}"

@@ -1,0 +1,281 @@
+"""Written by tools/kernel_stubs.py; `make stubs` renews it."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from lqcd._runtime import core
+from lqcd._runtime.lattice import Lattice
+
+class _HasStorage(Protocol):
+    _storage: core.Field
+
+_Field = core.Field | _HasStorage
+_Sums = NDArray[np.float64]
+
+def add_from_basis(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    out: _Field, basis: _Field, weights: ArrayLike, columns: int, group: int,
+) -> _Sums: ...
+def basis_overlaps(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    basis: _Field, source: _Field, columns: int, group: int,
+) -> _Sums: ...
+def clover_force(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    out: _Field, earlier: _Field | None = ..., links: _Field, planes: _Field, projected: int, ghost_directions: int = ..., ghost_depth: int = ...,
+) -> _Sums: ...
+def clover_log_det(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    blocks: _Field, inverse: _Field, clover: _Field | None = ..., factor: float,
+) -> _Sums: ...
+def clover_outer(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    out: _Field, earlier: _Field | None = ..., chi: _Field, psi: _Field, factor: float,
+) -> _Sums: ...
+def clover_planes(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    out: _Field, blocks: _Field,
+) -> _Sums: ...
+def combine(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    out: _Field, x: _Field, y: _Field | None = ..., a: complex, b: complex,
+) -> _Sums: ...
+def conjugate(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    out: _Field, source: _Field,
+) -> _Sums: ...
+def copy(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    out: _Field, source: _Field,
+) -> _Sums: ...
+def count_nonzero(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    source: _Field,
+) -> _Sums: ...
+def diagonal_spinors(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    out: _Field, source: _Field,
+) -> _Sums: ...
+def energy_and_charge(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    energy: _Field | None = ..., charge: _Field | None = ..., strength: _Field,
+) -> _Sums: ...
+def evolve(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    out: _Field, links: _Field, momenta: _Field, dt: float, drift: float,
+) -> _Sums: ...
+def exact_plaquette(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    links: _Field, ghost_directions: int = ..., ghost_depth: int = ...,
+) -> _Sums: ...
+def field_strength(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    out: _Field, links: _Field, ghost_directions: int = ..., ghost_depth: int = ...,
+) -> _Sums: ...
+def fill(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    out: _Field, numbers: ArrayLike,
+) -> _Sums: ...
+def flow_stage(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    out: _Field, exponent: _Field | None = ..., links: _Field, previous: _Field | None = ..., first: _Field | None = ..., weight: float, carry: float, drift: float, ghost_directions: int = ..., ghost_depth: int = ...,
+) -> _Sums: ...
+def fold_clover(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    out: _Field, source: _Field,
+) -> _Sums: ...
+def gaussian(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    out: _Field, key: ArrayLike,
+) -> _Sums: ...
+def heatbath(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    out: _Field, links: _Field, staples: _Field | None = ..., mu: int, beta: float, key: ArrayLike, ghost_directions: int = ..., ghost_depth: int = ...,
+) -> _Sums: ...
+def heatbath_staples(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    out: _Field, links: _Field, mu: int, ghost_directions: int = ..., ghost_depth: int = ...,
+) -> _Sums: ...
+def hopping_force(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    out: _Field, earlier: _Field | None = ..., links: _Field, chi: _Field, psi: _Field, boundary: Sequence[complex], factor: float, projected: int, ghost_directions: int = ..., ghost_depth: int = ...,
+) -> _Sums: ...
+def improved_force(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    out: _Field, links: _Field, plaquette: float, rectangle: float, ghost_directions: int = ..., ghost_depth: int = ...,
+) -> _Sums: ...
+def inner(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    out: _Field, left: _Field, right: _Field,
+) -> _Sums: ...
+def invert_any_clover(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    out: _Field, singular: _Field, source: _Field, shift: float, rounding: float, squared: int,
+) -> _Sums: ...
+def invert_clover(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    out: _Field, source: _Field, shift: float, squared: int,
+) -> _Sums: ...
+def kick(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    out: _Field, momenta: _Field | None = ..., force: _Field, dt: float,
+) -> _Sums: ...
+def largest(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    source: _Field,
+) -> _Sums: ...
+def make_clover(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    out: _Field, strength: _Field, coefficient: float,
+) -> _Sums: ...
+def map_matrices(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    out: _Field, source: _Field, map: int,
+) -> _Sums: ...
+def meson(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    out: _Field, forward: _Field, backward: _Field, matrices: ArrayLike,
+) -> _Sums: ...
+def multiply_clover(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    out: _Field, clover: _Field, source: _Field,
+) -> _Sums: ...
+def multiply_color(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    out: _Field, left: _Field, right: _Field,
+) -> _Sums: ...
+def multiply_matrices(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    out: _Field, left: _Field, right: _Field,
+) -> _Sums: ...
+def multiply_spin(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    out: _Field, source: _Field, matrix: ArrayLike,
+) -> _Sums: ...
+def nucleon(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    out: _Field, up: _Field, down: _Field,
+) -> _Sums: ...
+def openqcd_links(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    links: _Field, array: ArrayLike, first_slice: int, ghost_directions: int = ..., ghost_depth: int = ...,
+) -> _Sums: ...
+def overrelax(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    out: _Field, links: _Field, mu: int, ghost_directions: int = ..., ghost_depth: int = ...,
+) -> _Sums: ...
+def plane_wave(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    out: _Field, momentum: ArrayLike, t: int,
+) -> _Sums: ...
+def plaquette(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    links: _Field, ghost_directions: int = ..., ghost_depth: int = ...,
+) -> _Sums: ...
+def plaquette_force(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    out: _Field, links: _Field, plaquette: float, ghost_directions: int = ..., ghost_depth: int = ...,
+) -> _Sums: ...
+def point_source(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    out: _Field, local: ArrayLike,
+) -> _Sums: ...
+def prepend_link(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    out: _Field, force: _Field | None = ..., links: _Field, tail: _Field | None = ..., mu: int, step: int, coefficient: float, ghost_directions: int = ..., ghost_depth: int = ...,
+) -> _Sums: ...
+def products(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    x: _Field, y: _Field,
+) -> _Sums: ...
+def projected_smearing(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    out: _Field, links: _Field, stapled: _Field, recipes: ArrayLike, pairs: int, alpha: float, uncertainty: float, ghost_directions: int = ..., ghost_depth: int = ...,
+) -> _Sums: ...
+def read_array(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    field: _Field, array: ArrayLike, strides: ArrayLike, first_slice: int, columns: int, single: int, paired: int,
+) -> _Sums: ...
+def rectangle(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    links: _Field, ghost_directions: int = ..., ghost_depth: int = ...,
+) -> _Sums: ...
+def relax_gauge(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    out: _Field | None = ..., violations: _Field | None = ..., links: _Field, g: _Field, omega: float, dimensions: int, ghost_directions: int = ..., ghost_depth: int = ...,
+) -> _Sums: ...
+def scale_sites(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    out: _Field, factor: _Field, source: _Field,
+) -> _Sums: ...
+def scale_slices(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    field: _Field, factors: ArrayLike,
+) -> _Sums: ...
+def shift(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    out: _Field, source: _Field, mu: int, steps: int, boundary: Sequence[complex], ghost_directions: int = ..., ghost_depth: int = ...,
+) -> _Sums: ...
+def slice_norms(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    source: _Field,
+) -> _Sums: ...
+def slice_sums(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    source: _Field,
+) -> _Sums: ...
+def smear_quarks(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    out: _Field, links: _Field, source: _Field, alpha: float, ghost_directions: int = ..., ghost_depth: int = ...,
+) -> _Sums: ...
+def square_clover(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    out: _Field, source: _Field, shift: float, squared: int,
+) -> _Sums: ...
+def stout(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    out: _Field, links: _Field, rho: float, drift: float, dimensions: int, ghost_directions: int = ..., ghost_depth: int = ...,
+) -> _Sums: ...
+def stout_own_force(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    out: _Field, motion: _Field, links: _Field, force: _Field, rho: float, ghost_directions: int = ..., ghost_depth: int = ...,
+) -> _Sums: ...
+def stout_staple_force(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    out: _Field, earlier: _Field, links: _Field, motion: _Field, rho: float, ghost_directions: int = ..., ghost_depth: int = ...,
+) -> _Sums: ...
+def su3_defect(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    links: _Field,
+) -> _Sums: ...
+def time_lines(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    out: _Field, links: _Field,
+) -> _Sums: ...
+def trace(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    out: _Field | None = ..., source: _Field,
+) -> _Sums: ...
+def transform_links(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    out: _Field, links: _Field, g: _Field, drift: float, ghost_directions: int = ..., ghost_depth: int = ...,
+) -> _Sums: ...
+def unfold_clover(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    out: _Field, source: _Field,
+) -> _Sums: ...
+def unitarity_defect(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    links: _Field,
+) -> _Sums: ...
+def write_array(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    field: _Field, array: ArrayLike, strides: ArrayLike, first_slice: int, columns: int, single: int, paired: int,
+) -> _Sums: ...
+def z2_noise(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    out: _Field, key: ArrayLike, t: int,
+) -> _Sums: ...

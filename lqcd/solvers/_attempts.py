@@ -1,0 +1,42 @@
+"""Which precision a solve iterates in, and what it tries after a stall."""
+
+import math
+from typing import NamedTuple
+
+from lqcd._operators.operator import Operator, has_sloppy_forms
+from lqcd._runtime import checks
+from lqcd._runtime.lattice import on_cpu
+
+LADDER = ("half", "single", "double")
+# How far the residual falls between reliable updates.
+UPDATE_FACTOR = {"half": 0.1, "single": 1e-3, "double": 0.0}
+# Iterations without progress before the next attempt takes over. CG's residual can rest for long.
+PATIENCE = {"cg": 2000, "bicgstab": 300, "gcr": 300}
+# The sites of a rank from which mixing precisions repays its conversions and extra kernels.
+MIXING_PAYS = {"cpu": 8**4, "cuda": 12**4}
+
+
+class Attempt(NamedTuple):
+    method: str
+    sloppy: str
+    patience: int = 0  # 0 never gives up
+
+
+def checked_sloppy(sloppy: str | None) -> str | None:
+    return checks.one_of("sloppy", sloppy, ("auto", None, *LADDER))
+
+
+def inner_precision(op: Operator, precision: str, sloppy: str | None) -> str:
+    """What a user's `sloppy` means for a source of that precision."""
+    if checked_sloppy(sloppy) == "auto":
+        device = "cpu" if on_cpu(op.lattice) else "cuda"
+        pays = has_sloppy_forms(op) and math.prod(op.lattice.local_shape) >= MIXING_PAYS[device]
+        sloppy = {"cpu": "single", "cuda": "half"}[device] if pays else None
+    return min(sloppy or precision, precision, key=LADDER.index)
+
+
+def escalation(methods: tuple[str, ...], sloppy: str, precision: str) -> list[Attempt]:
+    """The methods in turn, then the last in each higher precision. The final attempt never gives up."""
+    higher = LADDER[LADDER.index(sloppy) + 1 : LADDER.index(precision) + 1]
+    *earlier, last = [(method, sloppy) for method in methods] + [(methods[-1], inner) for inner in higher]
+    return [*(Attempt(method, inner, PATIENCE[method]) for method, inner in earlier), Attempt(*last)]
