@@ -76,25 +76,9 @@ static void count_writes(const lqcd_kernel *kernel, const void *args)
             __atomic_add_fetch(lqcd_view_in(args, member)->writes, 1, __ATOMIC_RELEASE);
 }
 
-/* The bytes that a launch must move, counting each field once, and its flops. */
-static lqcd_cost cost_of(const lqcd_job *job)
+static lqcd_cost cost_of(const lqcd_job *job, lqcd_cost stated)
 {
-    const lqcd_frame *frame = &job->frame;
-    const lqcd_kernel *kernel = job->kernel;
-    const double sites =
-        (double)frame->indices * (kernel->lanewise && kernel->traits.ranged ? 1 : frame->geometry.lanes);
-    const int parities = lqcd_parities(frame->parity),
-              items = frame->items - __builtin_popcountll(frame->skip);
-    lqcd_cost cost = {.flops = sites * parities * items * kernel->traits.flops};
-    for (const lqcd_member *member = kernel->members; member->kind; member++) {
-        const lqcd_view *view = lqcd_view_in(job->args, member);
-        if (!lqcd_is_field(member) || !view->data) continue;
-        const bool whole = member->kind == LQCD_LINKS || member->kind == LQCD_STENCIL;
-        const double share = view->items >= frame->items && !whole ? (double)items / frame->items : 1;
-        cost.bytes += sites * (whole && view->parity_stride ? 2 : parities) * view->items * share *
-                      lqcd_record_bytes(view->precision, view->reals) * (member->kind == LQCD_INOUT ? 2 : 1);
-    }
-    return cost;
+    return stated.flops || stated.bytes ? stated : lqcd_cost_of(job);
 }
 
 /* Whether running the job twice would differ from running it once. */
@@ -111,9 +95,11 @@ static bool updates_in_place(const lqcd_job *job)
 }
 
 /* A launch that fills half of the cache is not the only one to want it. */
-static void mark_streaming_stores(const lqcd_job *job, void *args, size_t cache_bytes)
+static void mark_streaming_stores(const lqcd_job *job, void *args, lqcd_cost stated, size_t cache_bytes)
 {
-    if (!job->large || updates_in_place(job) || 2 * cost_of(job).bytes < (double)cache_bytes) return;
+    if (!job->large || updates_in_place(job)) return;
+    /* A stated cost may be that of one region, while all of the fields pass through the cache. */
+    if (2 * stated.bytes < (double)cache_bytes && 2 * lqcd_cost_of(job).bytes < (double)cache_bytes) return;
     for (const lqcd_member *member = job->kernel->members; member->kind; member++)
         if (member->kind == LQCD_OUT) ((lqcd_view *)lqcd_view_in(args, member))->streaming = true;
 }
@@ -126,14 +112,15 @@ static void expect_sums(const lqcd_job *job, double *slots, bool pending)
             *(volatile lqcd_bits *)&slots[k] = pending ? LQCD_PENDING : 0;
 }
 
-static lqcd_status run_and_record(lqcd_device *device, const lqcd_job *job)
+static lqcd_status run_and_record(lqcd_device *device, const lqcd_job *job, lqcd_cost stated)
 {
     if (!lqcd_profiling()) return device->run(device, job);
     LQCD_TRY(device->synchronize(device));
     const double start = lqcd_seconds();
     LQCD_TRY(device->run(device, job));
     LQCD_TRY(device->synchronize(device));
-    lqcd_profile_add(job, cost_of(job), lqcd_seconds() - start);
+    const double seconds = lqcd_seconds() - start;
+    lqcd_profile_add(job, cost_of(job, stated), seconds);
     return LQCD_OK;
 }
 
@@ -153,13 +140,13 @@ lqcd_status lqcd_launch(const lqcd_lattice *lattice, const lqcd_kernel *kernel, 
         job.sums = lqcd_sums_on_device(work.sums);
     }
     if (!device->shapes)
-        mark_streaming_stores(&job, args, device->cache_bytes);
+        mark_streaming_stores(&job, args, work.cost, device->cache_bytes);
     else if (job.large && kernel->traits.tuned)
         LQCD_TRY(lqcd_tune(lattice, &job, !updates_in_place(&job)));
 
     if (work.sums && work.sums->watched && !work.more_to_add) job.host_sums = lqcd_sums_on_host(work.sums);
     expect_sums(&job, job.host_sums, true);
-    const lqcd_status status = run_and_record(device, &job);
+    const lqcd_status status = run_and_record(device, &job, work.cost);
     if (status != LQCD_OK) expect_sums(&job, job.host_sums, false);
     return status;
 }

@@ -1,6 +1,7 @@
 /* Running a kernel over a rank's block. Nothing here communicates. */
 #pragma once
 
+#include "core/cost.h"
 #include "core/sums.h"
 
 typedef struct {
@@ -11,6 +12,7 @@ typedef struct {
     const lqcd_sums *sums;
     bool add_to_sums;
     bool more_to_add; /* the host need not see these sums yet */
+    lqcd_cost cost;   /* of the whole launch; if zero, it follows from the KERNEL line */
 } lqcd_work;
 
 /* `args` is the kernel's own struct. Arithmetic is in double if any of its fields is. */

@@ -1,11 +1,7 @@
 /* Running totals for each kernel, kept while anyone is profiling. */
 #pragma once
 
-#include "backend/device.h"
-
-typedef struct {
-    double flops, bytes;
-} lqcd_cost;
+#include "core/cost.h"
 
 typedef struct {
     const lqcd_kernel *kernel;

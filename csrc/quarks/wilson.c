@@ -3,6 +3,7 @@
 #include "core/boundary.h"
 #include "core/exchange.h"
 #include "core/launch.h"
+#include "quarks/wilson_cost.h"
 
 extern lqcd_kernel lqcd_kernel_hop, lqcd_kernel_local_term, lqcd_kernel_pack_halo;
 
@@ -46,6 +47,13 @@ static int register_limit(const hop_args *args, int columns)
     return columns == 1 ? 128 : half ? 96 : 168;
 }
 
+static lqcd_status launch(const lqcd_lattice *lattice, hop_args *args, lqcd_work work)
+{
+    work.cost = lqcd_hop_cost(lattice, args, work);
+    const bool hops = args->in.precision != LQCD_ABSENT;
+    return lqcd_launch(lattice, hops ? &lqcd_kernel_hop : &lqcd_kernel_local_term, args, work);
+}
+
 static lqcd_status hop_with_halo(const lqcd_lattice *lattice, hop_args *args, lqcd_work work,
                                  const lqcd_hop *hop)
 {
@@ -58,26 +66,29 @@ static lqcd_status hop_with_halo(const lqcd_lattice *lattice, hop_args *args, lq
                              copies * lqcd_stored_bytes(lattice, &format, lattice->halo_indices)));
     args->halo = (lqcd_view){.items = format.items, .precision = format.precision, .reals = format.reals};
     lqcd_view_attach(&args->halo, lattice, &format, halo->memory);
-    const lqcd_work faces = {.items = format.items, .parity = format.parity, .range = lattice->halo_indices};
+    const lqcd_work faces = {.items = format.items,
+                             .parity = format.parity,
+                             .range = lattice->halo_indices,
+                             .cost = lqcd_packing_cost(lattice, args)};
     LQCD_TRY(lqcd_launch(lattice, &lqcd_kernel_pack_halo, args, faces));
 
     LQCD_SCOPED(lqcd_exchange) exchange = {0};
     LQCD_TRY(lqcd_exchange_init(&exchange, lattice, &format, halo->memory, g->face_start, g->face_size,
                                 ~hop->dropped));
-    if (!exchange.count) return lqcd_launch(lattice, &lqcd_kernel_hop, args, work);
+    if (!exchange.count) return launch(lattice, args, work);
 
     /* A GPU runs the interior while the host sends. The CPU must send first. */
     const bool launch_returns_early = lattice->device->ordinal >= 0;
     if (!launch_returns_early) LQCD_TRY(lqcd_exchange_start(&exchange));
     args->region = LQCD_INTERIOR;
     work.more_to_add = true;
-    LQCD_TRY(lqcd_launch(lattice, &lqcd_kernel_hop, args, work));
+    LQCD_TRY(launch(lattice, args, work));
     if (launch_returns_early) LQCD_TRY(lqcd_exchange_start(&exchange));
     LQCD_TRY(lqcd_exchange_receive(&exchange));
     args->region = LQCD_BOUNDARY;
     work.more_to_add = false;
     work.add_to_sums = true;
-    LQCD_TRY(lqcd_launch(lattice, &lqcd_kernel_hop, args, work));
+    LQCD_TRY(launch(lattice, args, work));
     return lqcd_exchange_finish(&exchange);
 }
 
@@ -116,9 +127,8 @@ lqcd_status lqcd_wilson_hop(const lqcd_wilson *dirac, const lqcd_hop *hop)
     if (args.local.inverse.precision == LQCD_ABSENT && dirac->local.clover.precision != LQCD_ABSENT &&
         (args.p == LQCD_FACTOR_INVERSE || args.q == LQCD_FACTOR_INVERSE))
         return LQCD_FAIL(LQCD_BAD_ARGUMENT, "the operator was not given the inverse of its clover term");
-    if (!hop->in) return lqcd_launch(lattice, &lqcd_kernel_local_term, &args, work);
+    if (!hop->in) return launch(lattice, &args, work);
     set_phases(&args, dirac, hop->dropped);
     work.registers = register_limit(&args, work.items);
-    return lattice->geometry.split ? hop_with_halo(lattice, &args, work, hop)
-                                   : lqcd_launch(lattice, &lqcd_kernel_hop, &args, work);
+    return lattice->geometry.split ? hop_with_halo(lattice, &args, work, hop) : launch(lattice, &args, work);
 }

@@ -9,7 +9,11 @@ from lqcd._runtime.precisions import PRECISION_NAMES
 
 
 class KernelTimes(NamedTuple):
-    """One kernel in one precision. Rates count the flops that it declares, and each field's bytes once."""
+    """One kernel in one precision.
+
+    The flops are those of the mathematics, without unpacking links. The bytes count each record that is used
+    once if it is read, and once if it is written.
+    """
 
     kernel: str
     precision: str
