@@ -1,5 +1,16 @@
-/* The entry point of the kernel NAME in the header FAMILY. modules.c defines the macros in capitals:
- * SPECIALISE overwrites members of `args` and `frame` with their values, so that they fold away. */
+/* The entry point of the kernel NAME in the header FAMILY. modules.c defines the macros in capitals. FIELDS
+ * lists each field's precision and reals, and CONSTANTS each constant's value. They overwrite the members of
+ * `args`, so that they fold away. */
+#define PRECISION_BIT(name, precision, reals) | (precision)
+#define WIDTH_BIT(name, precision, reals) | ((reals) < 64 ? 1ULL << (reals) % 64 : 0)
+#define PRECISIONS (0 FIELDS(PRECISION_BIT))
+#define WIDTHS (0ULL FIELDS(WIDTH_BIT))
+#define SET_FORMAT(name, its_precision, its_reals)                                                           \
+    args.name.precision = its_precision, args.name.reals = its_reals;
+#define SET_CONSTANT(name, value) args.name = value;
+#define JOINED(a, b) a##b
+#define JOIN(a, b) JOINED(a, b)
+
 #include "cuda/thread.cuh"
 
 #include "cuda/storage.cuh"
@@ -11,12 +22,21 @@
 #include FAMILY
 
 extern "C" __global__ void __launch_bounds__(MAX_THREADS, 1)
-    ENTRY_POINT(const lqcd_frame given_frame, const lqcd_walk walk, const ARGS given_args)
+    JOIN(kernel_, NAME)(const lqcd_frame given_frame, const lqcd_walk walk,
+                        const JOIN(NAME, _args) given_args)
 {
     wait_for_previous_kernel();
     lqcd_frame frame = given_frame; /* copies fold early enough for loops to unroll */
-    ARGS args = given_args;
-    SPECIALISE
+    JOIN(NAME, _args) args = given_args;
+    FIELDS(SET_FORMAT);
+    CONSTANTS(SET_CONSTANT);
+#ifdef EXTENTS
+    constexpr int extents[] = {EXTENTS};
+    int *const extent = frame.geometry.extent;
+    if (extents[0])
+        extent[0] = extents[0], extent[1] = extents[1], extent[2] = extents[2], extent[3] = extents[3];
+#endif
+    frame.geometry.ghost_depth = GHOST_DEPTH;
     frame.geometry.split = SPLIT;
     int *const lane_bit = frame.geometry.lane_bit;
     lane_bit[0] = lane_bit[1] = lane_bit[2] = lane_bit[3] = 0;

@@ -100,19 +100,18 @@ lqcd_status lqcd_gpu_run(lqcd_device *device, const lqcd_job *job)
     return job->sums ? finish_sums(gpu, job) : LQCD_OK;
 }
 
-lqcd_status lqcd_gpu_time(lqcd_device *device, const lqcd_job *job, double *seconds)
+lqcd_status lqcd_gpu_time(lqcd_device *device, const lqcd_job *job, int repeats, double *seconds)
 {
-    enum { REPEATS = 4 };
     lqcd_gpu *gpu = (lqcd_gpu *)device;
     LQCD_ON_GPU(gpu);
     LQCD_TRY(lqcd_gpu_run(device, job));
     CU_TRY(record_event, gpu->started, gpu->stream);
-    for (int i = 0; i < REPEATS; i++) LQCD_TRY(lqcd_gpu_run(device, job));
+    for (int i = 0; i < repeats; i++) LQCD_TRY(lqcd_gpu_run(device, job));
     CU_TRY(record_event, gpu->stopped, gpu->stream);
     CU_TRY(synchronize_stream, gpu->stream);
     float milliseconds;
     if (lqcd_cu.elapsed(&milliseconds, gpu->started, gpu->stopped))
         milliseconds = 1e9F; /* another thread is timing too */
-    *seconds = 1e-3 * milliseconds / REPEATS;
+    *seconds = 1e-3 * milliseconds / repeats;
     return LQCD_OK;
 }

@@ -7,27 +7,19 @@ default this takes just enough variants to show each kernel with each of its set
 
 import argparse
 import collections
-import re
 import sys
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from lqcd._runtime import core, kernel_cache
+from lqcd._runtime.forecast import for_any_lattice, for_block, name_of, settings_of
 
 FINISH = '#include "cuda/finish.cuh"\n'
-SETTING = re.compile(
-    r"args\.\w+\.precision = \d+; args\.\w+\.reals = \d+|args\.\w+ = -?\d+|(?:SUMS|MAX_THREADS) \d+"
-)
-
-
-def name_of(source: str) -> str:
-    match = re.search(r"#define NAME (\w+)", source)
-    return match[1] if match else "finish"
 
 
 def covering(variants: set[str]) -> list[str]:
     """A few of one kernel's variants, which between them have all the settings of the rest."""
-    settings = {source: set(SETTING.findall(source)) for source in sorted(variants)}
+    settings = {source: set(settings_of(source).values()) for source in sorted(variants)}
     missing, chosen = set().union(*settings.values()), []
     while missing:
         chosen.append(max(settings, key=lambda source: len(settings[source] & missing)))
@@ -37,8 +29,7 @@ def covering(variants: set[str]) -> list[str]:
 
 def on_a_small_whole_lattice(source: str) -> str:
     """Variants are recorded as on a large lattice that is split in every direction."""
-    source = re.sub(r" frame\.geometry\.extent\[\d\] = \d+;", "", source)
-    return re.sub(r"#define SPLIT \d+", "#define SPLIT 0", source)
+    return for_block(for_any_lattice(source), (0, (0, 0, 0, 0)))
 
 
 def main() -> None:

@@ -61,7 +61,7 @@ struct lqcd_device {
     lqcd_status (*run)(lqcd_device *, const lqcd_job *);
     /* Lists shapes worth timing, and times one. NULL where there is nothing to tune. */
     int (*shapes)(const lqcd_job *, lqcd_shape *shapes);
-    lqcd_status (*time)(lqcd_device *, const lqcd_job *, double *seconds);
+    lqcd_status (*time)(lqcd_device *, const lqcd_job *, int repeats, double *seconds);
 
     /* Messages: after `mark`, `gather` and `scatter` wait only for the work that came before it. */
     lqcd_status (*mark)(lqcd_device *);
@@ -72,10 +72,16 @@ struct lqcd_device {
 /* A NaN that no arithmetic makes. */
 #define LQCD_PENDING 0x7ff4c0dec0dec0deULL
 
+/* What a lattice puts into the source of its kernels. The extents are 0 unless it is large. */
+typedef struct {
+    bool has_sites; /* coarse kernels run on none */
+    int split, extents[4];
+} lqcd_block;
+
 /* What the embedding program does for the back ends. Nothing here is called under a device's lock. */
 typedef struct {
-    /* Turns CUDA source into a module image, which the caller frees. */
-    lqcd_status (*compile)(const char *source, int architecture, void **image);
+    /* Turns CUDA source into a module image, which the caller frees. `block` is for compiling ahead. */
+    lqcd_status (*compile)(const char *source, int architecture, lqcd_block block, void **image);
     /* The shape that an earlier run chose: its number, LQCD_SHAPE_UNKNOWN or LQCD_DO_NOT_TUNE. */
     lqcd_status (*recall)(int ordinal, lqcd_bits key, int *choice);
     lqcd_status (*remember)(int ordinal, lqcd_bits key, int choice);

@@ -14,19 +14,21 @@ static lqcd_bits key_of(const lqcd_job *job)
     return lqcd_mix(key, job->frame.indices);
 }
 
+/* A long kernel is timed well enough by one launch. */
+static int repeats_for(double seconds) { return seconds < 100e-6 ? 4 : seconds < 250e-6 ? 2 : 1; }
+
 /* Times every shape, then the close contenders again, since one timing can be unlucky or lucky. */
 static lqcd_status fastest(lqcd_device *device, lqcd_job job, const lqcd_shape *shapes, int count,
                            int *choice)
 {
-    double seconds[LQCD_MAX_SHAPES] = {0}, best = INFINITY;
+    double seconds[LQCD_MAX_SHAPES] = {0}, best = INFINITY, time = 0;
     for (int round = 1; round <= 2; round++) {
         const double contender = 1.03 * best;
         best = INFINITY;
         for (int i = 0; i < count; i++) {
-            double time;
             if (seconds[i] > contender) continue;
             job.shape = shapes[i];
-            LQCD_TRY(device->time(device, &job, &time));
+            LQCD_TRY(device->time(device, &job, repeats_for(time), &time));
             seconds[i] += time;
             if (seconds[i] < best) best = seconds[i], *choice = i;
         }

@@ -7,7 +7,7 @@ static PyObject *call_service(const char *name, const char *format, ...)
     va_start(values, format);
     PyObject *arguments = Py_VaBuildValue(format, values);
     va_end(values);
-    PyObject *module = arguments ? PyImport_ImportModule("lqcd._runtime.kernel_cache") : NULL;
+    PyObject *module = arguments ? PyImport_ImportModule("lqcd._runtime.services") : NULL;
     PyObject *function = module ? PyObject_GetAttrString(module, name) : NULL;
     PyObject *result = function ? PyObject_CallObject(function, arguments) : NULL;
     Py_XDECREF(function);
@@ -16,10 +16,13 @@ static PyObject *call_service(const char *name, const char *format, ...)
     return result;
 }
 
-static lqcd_status compile(const char *source, int architecture, void **image)
+static lqcd_status compile(const char *source, int architecture, lqcd_block block, void **image)
 {
     const PyGILState_STATE gil = PyGILState_Ensure();
-    PyObject *result = call_service("module_image", "(si)", source, architecture);
+    const int *n = block.extents;
+    PyObject *description =
+        block.has_sites ? Py_BuildValue("i(iiii)", block.split, n[0], n[1], n[2], n[3]) : Py_NewRef(Py_None);
+    PyObject *result = call_service("kernel_image", "(siN)", source, architecture, description);
     char *bytes;
     Py_ssize_t size;
     if (result && PyBytes_AsStringAndSize(result, &bytes, &size) < 0) Py_CLEAR(result);

@@ -1,6 +1,17 @@
 """The benchmarks of `lqcd bench`. Each topic is a module whose `rows(bench)` yields its figures."""
 
-from lqcd._bench import dirac, files, heatbath, hmc, kernels, measurements, multigrid, ranks, solves
+from lqcd._bench import (
+    compiling,
+    dirac,
+    files,
+    heatbath,
+    hmc,
+    kernels,
+    measurements,
+    multigrid,
+    ranks,
+    solves,
+)
 
 TOPICS = [
     dirac.rows,
@@ -10,6 +21,7 @@ TOPICS = [
     heatbath.rows,
     hmc.rows,
     multigrid.rows,
+    compiling.rows,
     files.rows,
     measurements.rows,
 ]

@@ -5,7 +5,7 @@ import json
 
 from lqcd._cli.ranks import add_device, say, world
 from lqcd._runtime.devices import choose_device, describe
-from lqcd._validation import FULL, QUICK, compile_ahead
+from lqcd._validation import FULL, QUICK
 from lqcd._validation.check import Check, Setting
 
 COLUMNS = "  {:26} {:>16} {:>16} {:>9}  {:6}  {}"
@@ -37,7 +37,6 @@ def run(arguments: argparse.Namespace) -> int:
     device, ranks = describe(choose_device(setting.device)), setting.comm.size if setting.comm else 1
     show, rows = (lambda text: None) if arguments.json else say, []
     show(f"{device}; {ranks} rank{'s' * (ranks > 1)}. An expected 0 stands for a relative difference.\n")
-    compile_ahead(names, setting)
     show(COLUMNS.format("", "value", "expected", "tolerance", "", "source"))
     for name in names:
         show(name)

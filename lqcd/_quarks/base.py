@@ -9,15 +9,13 @@ from lqcd._fields.matrix import MatrixField
 from lqcd._fields.space import Space
 from lqcd._fields.vector import V, VectorField, on_all_sites
 from lqcd._gauge.field import GaugeField
-from lqcd._gauge.links import assume_su3_distance, sloppy_links
 from lqcd._operators.operator import Adjoint, Operator, check_like, check_operand, space_of
 from lqcd._quarks.even_odd import INVERSE, LOCAL, EvenOddOperator, EvenSites, Hopping, Local, Schur, Summand
 from lqcd._quarks.protocols import Coarsening, LinkDerivative
 from lqcd._runtime import checks
-from lqcd._runtime.lattice import BOTH, Lattice, on_cpu
-from lqcd._runtime.rehearsal import rehearse_once
+from lqcd._runtime.lattice import BOTH
 from lqcd.solvers._deflation import Eigenpairs
-from lqcd.solvers._driver import Driver, solving
+from lqcd.solvers._driver import solving
 from lqcd.solvers._reduced import Preconditioning, solve_reduced
 from lqcd.solvers._slices import DEFAULT_SLICE_RTOL
 from lqcd.solvers._solution import Solution
@@ -51,10 +49,6 @@ class QuarkOperator(EvenOddOperator):
 
     def _coarsening(self) -> Coarsening:
         raise TypeError(f"multigrid does not serve {type(self).__name__}")
-
-    def _stand_in(self) -> tuple[type["QuarkOperator"], dict[str, Any]] | None:
-        """A class and keywords that launch this operator's kernels on any links, for a rehearsal."""
-        return None
 
     def _solve_adjoint(self, b: VectorField, **options: Any) -> Solution:
         return _AdjointAction(self).solve(b, **options)
@@ -174,33 +168,7 @@ class QuarkOperator(EvenOddOperator):
             methods = method
             if not isinstance(checked_method(method), Preconditioning):
                 methods = (method,) if method != "auto" else self._methods() if deflation is None else ("cg",)
-                self._compile_ahead(driver, methods[0], slice_rtol is not None)
             return solve_reduced(driver, EvenSites(self), methods, guess, deflation, slice_rtol, progress)
-
-    def _compile_ahead(self, driver: Driver, method: str, by_slices: bool) -> None:
-        """On a GPU, rehearses each kind of solve before its first. Collective."""
-        if on_cpu(self.lattice) or (stand_in := self._stand_in()) is None:
-            return
-        (kind, parameters), U, sloppy = stand_in, self._U, driver.sloppy
-        columns = min(driver.space.count(driver.b), 2)
-        compressible = sloppy != U.precision and sloppy_links(U, sloppy).reconstruct < 18
-
-        def job(lattice: Lattice) -> None:
-            links = GaugeField.random(lattice, 0, 0.3, precision=U.precision, reconstruct=U.reconstruct)
-            assume_su3_distance(links, 0.0 if compressible else 1.0)
-            D = kind(links, **parameters)
-            b = space_of(D).gaussian(1, columns, precision=U.precision)
-            D.solve(
-                b,
-                method=method,
-                sloppy=sloppy,
-                maxiter=20,
-                progress=False,
-                slice_rtol=1 if by_slices else None,
-            )
-
-        formats = U.precision, U.reconstruct, sloppy, compressible
-        rehearse_once(self.lattice, (kind, *parameters.items(), formats, method, columns, by_slices), job)
 
     def propagator(self, source: V, **solve_options: Any) -> V:
         """The quark propagator: for Wilson quarks, 2 kappa M⁻¹ source. The options are those of `solve`.

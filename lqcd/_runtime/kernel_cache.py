@@ -1,24 +1,25 @@
-"""Compiled kernels and tuning results on disk. The C core calls these functions.
+"""Compiled kernels, tuning results and the kernels of recent jobs, on disk.
 
 An entry is named by a hash of everything that it depends on, and holds a checksum before its content.
 One that is missing, damaged or cannot be written only costs the time to make it again.
 """
 
 import contextlib
+import fcntl
 import functools
 import hashlib
+import json
 import os
 import uuid
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
 from pathlib import Path
 
 import platformdirs
 
 from lqcd._runtime import core, nvrtc
-from lqcd._runtime.lattice import Lattice
 
 FORMAT_VERSION = 1
+JOBS_KEPT = 32
 
 
 def folder() -> Path:
@@ -59,23 +60,59 @@ def _write(path: Path, content: bytes) -> None:
             temporary.unlink(missing_ok=True)
 
 
-def module_image(source: str, architecture: int) -> bytes:
-    path = _path("kernels", source, architecture)
-    image = _read(path)
-    if image is None:
+@contextlib.contextmanager
+def _claim(path: Path, wait: bool) -> Iterator[bool]:
+    """Yields whether making the entry is up to us, so that ranks and threads compile a kernel only once."""
+    lock = path.with_suffix(".lock")
+    with contextlib.ExitStack() as stack:
+        is_ours = True
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            file = stack.enter_context(lock.open("wb"))
+            fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+            stack.callback(fcntl.flock, file, fcntl.LOCK_UN)  # a forked child may share the open file
+            stack.callback(lock.unlink, missing_ok=True)
+        except OSError as error:
+            is_ours = not isinstance(error, BlockingIOError)
+        yield is_ours
+
+
+def stored_image(source: str, architecture: int) -> bytes | None:
+    return _read(_path("kernels", source, architecture))
+
+
+def _compiled(source: str, architecture: int) -> bytes:
+    """Somebody else may have made it while we waited."""
+    if (image := stored_image(source, architecture)) is None:
         image = nvrtc.compile_source(source, architecture)
-        _write(path, image)
+        _write(_path("kernels", source, architecture), image)
     return image
 
 
-def compile_rehearsed(lattice: Lattice, rehearse: Callable[[], object]) -> None:
-    """Compiles, on all cores, the kernels that the work of `rehearse` on the CPU would need on `lattice`."""
-    architecture = core.describe(lattice._device)["architecture"]
-    sources = set(core.sources_needed(lattice._core, rehearse))
-    missing = [source for source in sources if not os.path.exists(_path("kernels", source, architecture))]
-    missing.sort(key=len, reverse=True)  # hopping kernels are the slowest
-    with ThreadPoolExecutor() as pool:
-        list(pool.map(module_image, missing, [architecture] * len(missing)))
+def module_image(source: str, architecture: int) -> bytes:
+    with _claim(_path("kernels", source, architecture), wait=True):
+        return _compiled(source, architecture)
+
+
+def compile_unless_claimed(source: str, architecture: int) -> None:
+    with _claim(_path("kernels", source, architecture), wait=False) as is_ours:
+        if is_ours:
+            _compiled(source, architecture)
+
+
+def recent_jobs() -> list[list[str]]:
+    """What `remember_job` has kept. It forgets all but the latest few."""
+    jobs = []
+    with contextlib.suppress(OSError):
+        paths = sorted((folder() / "jobs").glob("?" * 64), key=lambda path: -path.stat().st_mtime)
+        jobs = [json.loads(content) for path in paths[:JOBS_KEPT] if (content := _read(path))]
+        for path in paths[JOBS_KEPT:]:
+            path.unlink()
+    return jobs
+
+
+def remember_job(name: str, kernels: list[str]) -> None:
+    _write(_path("jobs", name), json.dumps(kernels).encode())
 
 
 def recall_shape(device: int, key: int) -> int:

@@ -123,8 +123,6 @@ def test_a_subclass_may_have_its_own_constructor_and_attributes(U):
     assert_close(Dirac(U, kappa=0.1, csw=1.0, mu=0.2) @ D.solve(b).x, b, 1e-10)
     assert_close(D.H @ D.H.solve(b).x, b, 1e-10)
     assert type(D.replace(mu=0.3)) is Strange and D.replace(mu=0.3).mu == 0.3
-    kind, keywords = D._stand_in()
-    assert kind(U, **keywords).solve(b, rtol=0.1).residual <= 0.1
 
 
 @pytest.mark.parametrize(

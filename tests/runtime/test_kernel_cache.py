@@ -38,6 +38,12 @@ def test_a_kernel_is_compiled_once_for_each_source_and_architecture(compiled):
     assert all(image.startswith(b"\x7fELF") for image in images)
 
 
+def test_those_who_want_the_same_kernel_at_once_compile_it_once(compiled, tmp_path):
+    with ThreadPoolExecutor(6) as pool:
+        images = set(pool.map(module_image, [SOURCE] * 6, [90] * 6))
+    assert len(images) == len(compiled) == len(entries(tmp_path)) == 1
+
+
 def test_the_compiler_lists_its_architectures(compiled):
     assert {80, 90} < set(nvrtc.architectures())
 
@@ -118,7 +124,7 @@ def test_a_variant_that_a_test_launches_is_recorded_and_compiles(compiled, tmp_p
     (source,) = (
         text for path in launches.iterdir() if tool["name_of"](text := path.read_text()) == "gaussian"
     )
-    assert "args.out.reals = 24" in source
+    assert "F(out, 1, 24)" in source
     assert module_image(tool["on_a_small_whole_lattice"](source), 90).startswith(b"\x7fELF")
-    variants = {f"args.a = {a}; args.b = {b};" for a in range(3) for b in range(3)}
-    assert tool["covering"](variants) == [f"args.a = {n}; args.b = {n};" for n in range(3)]
+    variants = {f"C(a, {a}) C(b, {b})" for a in range(3) for b in range(3)}
+    assert tool["covering"](variants) == [f"C(a, {n}) C(b, {n})" for n in range(3)]

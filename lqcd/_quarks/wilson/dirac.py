@@ -206,15 +206,6 @@ class Dirac(QuarkOperator):
     def _coarsening(self) -> WilsonCoarsening:
         return WilsonCoarsening(self)
 
-    def _stand_in(self) -> tuple[type[QuarkOperator], dict[str, Any]]:
-        local = self._wilson.local
-        keywords = {
-            "kappa": 0.02,
-            "csw": float(local.has_clover),
-            "mu": float(bool(local.twist or local.flip)),
-        }
-        return Dirac, keywords | {"epsilon": 0 if self.doublet else None, "boundary": self._wilson.boundary}
-
     def _solve_adjoint(self, b: Any, *, guess: Any = None, **options: Any) -> Solution:
         """M† is gamma5 M gamma5 at the opposite twist, so multigrid serves it too."""
         mirror = Dirac.replace(self, mu=-self._keywords["mu"]) if self._wilson.local.twist else self

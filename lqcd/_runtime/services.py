@@ -1,0 +1,70 @@
+"""What the core asks of Python for a GPU: machine code, and the launch shapes that tuning has chosen."""
+
+import contextlib
+import os
+import threading
+import uuid
+from collections import deque
+
+from lqcd._runtime import kernel_cache, launcher
+from lqcd._runtime.errors import DeviceError
+from lqcd._runtime.forecast import Block, Forecast, common_jobs
+from lqcd._runtime.kernel_cache import recall_shape, remember_shape
+
+__all__ = ["kernel_image", "recall_shape", "remember_shape"]
+
+MOST_THREADS = 16
+LONGEST_JOB = 400  # kernels that are remembered of one process
+
+
+class Compiler:
+    """Gives a job each kernel that it asks for. While it waits, other cores compile the likely next ones."""
+
+    def __init__(self, threads: int | None = None) -> None:
+        self.forecast = Forecast()
+        self._name, self.threads = uuid.uuid4().hex, threads
+        self._is_cold = False  # until a kernel is missing, there is nothing to gain
+        self._wanted: deque[tuple[str, int]] = deque()
+        self._taken: set[tuple[str, int]] = set()
+        self._workers: list[threading.Thread] = []
+
+    def image(self, source: str, architecture: int, block: Block | None) -> bytes:
+        image = kernel_cache.stored_image(source, architecture)
+        self.forecast.note(source, block)
+        self._taken.add((source, architecture))
+        if image is None and not self._is_cold:
+            self._is_cold = True
+            self.forecast.learn([*common_jobs(), *kernel_cache.recent_jobs()])
+        if self._is_cold:
+            self._wanted.extendleft((ahead, architecture) for ahead in reversed(self.forecast.next_sources()))
+            self._start_workers()
+            kernel_cache.remember_job(self._name, self.forecast.so_far[-LONGEST_JOB:])
+        return image or kernel_cache.module_image(source, architecture)
+
+    def _start_workers(self) -> None:
+        if self.threads is None:
+            share = launcher.cores_in_node() // launcher.ranks_in_node()
+            self.threads = min(share, len(os.sched_getaffinity(0)), MOST_THREADS) - 1
+        self._workers = [worker for worker in self._workers if worker.is_alive()]
+        for _ in range(min(self.threads - len(self._workers), len(self._wanted))):
+            worker = threading.Thread(target=self._work, name="lqcd compiler")
+            worker.start()
+            self._workers.append(worker)
+
+    def _work(self) -> None:
+        """Once the program has ended, this only finishes the kernel in hand."""
+        with contextlib.suppress(IndexError):
+            while threading.main_thread().is_alive():
+                if (wanted := self._wanted.popleft()) not in self._taken:
+                    self._taken.add(wanted)
+                    with contextlib.suppress(DeviceError):  # a forecast may name what no longer compiles
+                        kernel_cache.compile_unless_claimed(*wanted)
+
+    def wait(self) -> None:
+        """Until all that was forecast is compiled."""
+        for worker in self._workers:
+            worker.join()
+
+
+compiler = Compiler()
+kernel_image = compiler.image
