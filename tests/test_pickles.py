@@ -4,6 +4,7 @@ import base64
 import copy
 import pickle
 import zlib
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -165,3 +166,19 @@ class DoesNotLoad:
 def test_an_error_comes_back_even_if_its_solution_cannot(solution, note):
     back = pickle.loads(pickle.dumps(lqcd.ConvergenceError("stalled", solution)))
     assert str(back) == "stalled" and back.solution is None and note in back.__notes__[0]
+
+
+def test_operators_terms_and_results_that_the_first_release_pickled():
+    """Release b6e3323 wrote the file, with what it got from the operators and the integrator."""
+    stored = pickle.loads(Path(__file__).with_name("first_release.pickle").read_bytes())
+    U, b, step = stored["U"], stored["b"], stored["step"]
+    for name, op in stored["operators"].items():
+        support.assert_close(op @ b, stored["images"][name])
+    support.assert_close(stored["operators"]["M"] @ stored["solution"].x, b, 1e-10)
+    (again,) = lqcd.HMC(U, stored["integrator"], length=0.2).run(1)
+    support.assert_close(again.U, step.U, 1e-7)
+    assert stored["history"].plaquette == [step.plaquette] and "1 trajectories" in str(stored["history"])
+    support.assert_close(stored["plaquette"], U.plaquette())
+    support.assert_close(stored["flow"].energy, lqcd.flow(U, 0.05).energy)
+    assert isinstance(stored["error"], lqcd.ConvergenceError) and stored["error"].solution.iterations == 1
+    assert stored["profile"].kernels[0].kernel == "plaquette"

@@ -41,6 +41,11 @@ class Operator:
         self._precision = precision  # of the fields that users may give it; None for any
         self._has_sloppy_forms = True  # `_act` takes any precision
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if "_lattice" in state:  # pickled by the first release
+            self._space = Space(state["_lattice"], SpinorField, 1 + state["_doublet"], state["_parity"])
+
     @staticmethod
     def from_function(
         function: Function,

@@ -82,6 +82,10 @@ class _Part(Operator):
         self._act_on(space_of(whole).on(parity), precision_of(whole))
         self._whole = whole
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        renamed = {"_dirac": "_whole", "_term": "_factor"}  # since the first release
+        super().__setstate__({renamed.get(name, name): value for name, value in state.items()})
+
 
 class Hopping(_Part):
     def _result_parity(self, parity: str | None) -> str | None:

@@ -103,6 +103,9 @@ class Dirac(QuarkOperator):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
+        if "_keywords" not in state:  # pickled by the first release
+            names = "kappa", "csw", "mu", "epsilon", "boundary"
+            self._keywords = {name: state[f"_{name}"] for name in names} | {"clover": state["_given_clover"]}
         Dirac.__init__(self, self._U, **self._keywords)
 
     def replace(self, **parameters: Any) -> Self:
