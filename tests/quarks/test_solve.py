@@ -58,13 +58,14 @@ def test_every_method_and_sloppy_precision_equals_dense_algebra(name):
             assert solution.history[0] > 1e-3 and solution.history[-1] <= 1e-12 and solution.seconds > 0
 
 
-@pytest.mark.parametrize("method, hops", [("cg", 4), ("bicgstab", 4), ("gcr", 2)])
-def test_the_iterations_are_those_that_ran(method, hops):
+@every_method
+def test_the_iterations_are_those_that_ran(method):
     D, b, _ = problem()
     with lqcd.profile() as profile:
         solution = D.solve(b[0], method=method, sloppy="single")
-    (inner,) = (row.calls for row in profile.kernels if (row.kernel, row.precision) == ("hop", "single"))
-    assert inner == hops * solution.iterations == hops * len(solution.history)
+    once_an_iteration = "minimal_residual" if method == "gcr" else f"{method}_residual"
+    (calls,) = (row.calls for row in profile.kernels if row.kernel == once_an_iteration)
+    assert calls == solution.iterations == len(solution.history)
 
 
 @pytest.mark.parametrize("sloppy", [None, "half"])
