@@ -25,8 +25,9 @@ typedef struct {
 /* Takes in all members, and checks what lqcd_launch cannot. False, with an exception, if any is unfit. */
 bool lqcd_call_set_members(lqcd_call *call, PyObject *keywords);
 
-/* Makes the ghosts, launches, and waits for any sums. It needs no GIL. Collective if there are ghosts. */
-lqcd_status lqcd_call_run(lqcd_call *call, double *sums);
+/* Makes the ghosts, launches, and waits for any sums as `results`. It needs no GIL. Collective if there are
+ * ghosts. */
+lqcd_status lqcd_call_run(lqcd_call *call, double *results);
 
 void lqcd_call_clear(lqcd_call *call);
 
