@@ -11,13 +11,14 @@ typedef struct {
 SITE_FN void plaquette(const plaquette_args *a, site x, real *sums)
 {
     UNROLLED_ON_GPU (mu, 3) {
-        const su3 first = load_matrix(a->links, x, mu);
+        const site along_mu = neighbor(x, mu, +1);
+        const su3 first = load_matrix_at(&a->links, &x, mu);
         UNROLLED_ON_GPU (nu, 4) {
             if (nu <= mu) continue;
-            const su3 second = load_matrix(a->links, neighbor(x, mu, +1), nu),
-                      one_way = su3_mul(&first, &second);
-            const su3 fourth = load_matrix(a->links, x, nu),
-                      third = load_matrix(a->links, neighbor(x, nu, +1), mu);
+            const site along_nu = neighbor(x, nu, +1);
+            const su3 second = load_matrix_at(&a->links, &along_mu, nu), one_way = su3_mul(&first, &second);
+            const su3 fourth = load_matrix_at(&a->links, &x, nu),
+                      third = load_matrix_at(&a->links, &along_nu, mu);
             const su3 other_way = su3_mul(&fourth, &third);
             sums[nu == 3] += su3_overlap(&other_way, &one_way);
         }
