@@ -226,3 +226,8 @@ lqcd_device *lqcd_cpu(void)
     pthread_once(&once, detect);
     return &cpu;
 }
+
+void lqcd_cpu_limit_lanes(int most)
+{
+    if (most < lqcd_cpu()->max_lanes) cpu.max_lanes = most;
+}

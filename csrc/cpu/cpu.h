@@ -5,6 +5,9 @@
 
 lqcd_device *lqcd_cpu(void);
 
+/* Keeps to vectors of that many floats, if the CPU has wider ones. Call it before any lattice is made. */
+void lqcd_cpu_limit_lanes(int most);
+
 /* The threads that a large kernel runs on: 1 in a forked child, or without OpenMP. */
 int lqcd_cpu_threads(void);
 

@@ -38,6 +38,14 @@ static PyObject *limit_threads(PyObject *module, PyObject *count)
     Py_RETURN_NONE;
 }
 
+static PyObject *limit_lanes(PyObject *module, PyObject *count)
+{
+    int most;
+    if (!PyArg_Parse(count, "i", &most)) return NULL;
+    lqcd_cpu_limit_lanes(most);
+    Py_RETURN_NONE;
+}
+
 static PyObject *describe(PyObject *module, PyObject *ordinal)
 {
     lqcd_device *device;
@@ -118,6 +126,7 @@ PyMethodDef lqcd_device_functions[] = {
     METHOD("gpu_count", gpu_count, METH_NOARGS),
     METHOD("driver_version", driver_version, METH_NOARGS),
     METHOD("limit_threads", limit_threads, METH_O),
+    METHOD("limit_lanes", limit_lanes, METH_O),
     METHOD("describe", describe, METH_O),
     METHOD("synchronize", synchronize, METH_O),
     METHOD("wait_for_stream", wait_for_stream, METH_VARARGS),

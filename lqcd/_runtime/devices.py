@@ -11,6 +11,28 @@ CPU = core.HOST
 OLDEST_CUDA = 12
 _opened = {CPU}
 
+# The values of LQCD_CPU, with the floats in their vectors. It is read once, as fields are laid out by it.
+INSTRUCTION_SETS = {"baseline": 4, "avx2": 8, "avx512": 16}
+_VECTOR_NAMES = {4: "128-bit vectors", 8: "AVX2", 16: "AVX-512"}
+_held_to = os.environ.get("LQCD_CPU", "")
+_widest_lanes: int = core.describe(CPU)["lanes"]
+core.limit_lanes(INSTRUCTION_SETS.get(_held_to, _widest_lanes))
+
+
+def instruction_sets() -> list[str]:
+    """The values of LQCD_CPU that this CPU can run, the widest last."""
+    return [name for name, lanes in INSTRUCTION_SETS.items() if lanes <= _widest_lanes]
+
+
+def _check_instruction_set() -> None:
+    if _held_to and _held_to not in INSTRUCTION_SETS:
+        raise ValueError(f"LQCD_CPU must be 'baseline', 'avx2' or 'avx512', not {_held_to!r}")
+    if _held_to and _held_to not in instruction_sets():
+        raise ValueError(
+            f"LQCD_CPU={_held_to!r} asks for more than this CPU has; "
+            f"unset it, or choose {' or '.join(map(repr, instruction_sets()))}"
+        )
+
 
 def device_name(number: int) -> str:
     return "cpu" if number == CPU else f"cuda:{number}"
@@ -72,6 +94,7 @@ def _has_gpu() -> bool:
 
 def choose_device(device: str, rank_in_node: int = 0) -> int:
     """`rank_in_node` is that within a communicator, and counts only if the launcher gives none."""
+    _check_instruction_set()
     origin = "device"
     if checks.instance("device", device, str) == "auto" and os.environ.get("LQCD_DEVICE"):
         origin, device = "LQCD_DEVICE", os.environ["LQCD_DEVICE"]
@@ -100,5 +123,8 @@ def describe(number: int) -> str:
     facts = core.describe(number)
     if number != CPU:
         return f"{facts['name']} (sm_{facts['architecture']})"
-    vectors = {4: "128-bit vectors", 8: "AVX2", 16: "AVX-512"}[facts["lanes"]]
+    _check_instruction_set()
+    vectors = _VECTOR_NAMES[facts["lanes"]]
+    if _held_to:
+        vectors += f" (LQCD_CPU={_held_to}; the CPU has {_VECTOR_NAMES[_widest_lanes]})"
     return f"{vectors}, {facts['threads']} thread{'s' * (facts['threads'] > 1)}"

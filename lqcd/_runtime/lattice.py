@@ -89,7 +89,10 @@ class Lattice:
             _letters(split),
         )
         if private is not None and len(set(private.allgather((self._core.lanes, self._device < 0)))) > 1:
-            raise ValueError("the ranks' devices differ; all need a GPU, or CPUs with the same vector width")
+            raise ValueError(
+                "the ranks' devices differ; all need a GPU, or CPUs with the same vector width, "
+                "which LQCD_CPU can set"
+            )
 
     def _agree(self, comm: Any, place: Four) -> list[Four]:
         """Every rank's place, once it is clear that all describe the same lattice."""

@@ -1,4 +1,4 @@
-"""Choosing a GPU, its compiler and the CPU's threads. The driver and the launchers are mocks."""
+"""Choosing a GPU, its compiler, and the CPU's vectors and threads. The driver and the launchers are mocks."""
 
 import os
 import shutil
@@ -122,3 +122,32 @@ def test_a_nodes_cores_are_shared_among_its_ranks():
     assert threads(MPI_LOCALNRANKS="2") == min(alone, share)
     assert threads(f"os.sched_setaffinity(0, [{min(bound)}]); ", MPI_LOCALNRANKS="2") == 1
     assert threads(MPI_LOCALNRANKS="2", OMP_NUM_THREADS="5") == threads(OMP_NUM_THREADS="5")
+
+
+HOP = """
+import lqcd
+lattice = lqcd.Lattice((4, 4, 4, 4), device="cpu")
+psi = lqcd.SpinorField.gaussian(lattice, 2)
+hopped = lqcd.Dirac(lqcd.GaugeField.random(lattice, 1), kappa=0.1) @ psi
+print(lattice._core.lanes, psi.vdot(hopped), lqcd._runtime.devices.describe(-1))
+"""
+
+
+def test_a_variable_holds_the_cpu_to_an_instruction_set():
+    products = []
+    for name in devices.instruction_sets():
+        lanes, product, description = run_python("-c", HOP, LQCD_CPU=name).split(maxsplit=2)
+        assert int(lanes) == {"baseline": 4, "avx2": 8, "avx512": 16}[name]
+        assert f"LQCD_CPU={name}" in description
+        products.append(complex(product))
+    assert products == pytest.approx([products[0]] * len(products), rel=1e-12)
+
+
+@pytest.mark.parametrize(
+    "name, message", [("sse", "must be 'baseline', 'avx2' or"), ("avx512", "choose 'baseline' or 'avx2'")]
+)
+def test_an_unknown_or_absent_instruction_set_is_refused(monkeypatch, name, message):
+    monkeypatch.setattr(devices, "_held_to", name)
+    monkeypatch.setattr(devices, "_widest_lanes", 8)
+    with pytest.raises(ValueError, match=message):
+        lqcd.Lattice((2, 2, 2, 2), device="cpu")
