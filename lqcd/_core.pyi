@@ -34,9 +34,10 @@ BOTH_CHIRALITIES: int
 CG: int
 BICGSTAB: int
 GCR: int
-MULTISHIFT_CG: int
+CRAIG: int
 MAX_COLUMNS: int
 MAX_SHIFTS: int
+COLUMNS_AT_ONCE: int
 MAX_RESTART: int
 RUNNING: int
 CONVERGED: int
@@ -184,7 +185,6 @@ def solve(
     method: int,
     precise: Operator,
     sloppy: Operator,
-    right_factor: Operator | None,
     preconditioner: Operator | None,
     sloppy_precision: int,
     group: int,
@@ -195,11 +195,22 @@ def solve(
     guessed: bool,
     norms: ArrayLike,
     targets: ArrayLike,
-    shifts: ArrayLike,
-    shifted_solutions: Field | None,
     observe: Callable[[NDArray[np.float64]], object],
 ) -> tuple[NDArray[np.intc], NDArray[np.float64]]:
     """Each column's outcome and true residual. csrc/solvers/solve.h explains the arguments."""
+
+def multishift(
+    *,
+    x: Field,
+    b: Field,
+    norm: float,
+    operators: tuple[Operator | None, ...],
+    shifts: ArrayLike,
+    rtols: ArrayLike,
+    max_iterations: int,
+    observe: Callable[[NDArray[np.float64]], object],
+) -> tuple[int, NDArray[np.float64]]:
+    """The outcome, and each iteration's alpha and beta. csrc/solvers/multishift.h explains the arguments."""
 
 def gpu_count() -> int: ...
 def driver_version() -> int:

@@ -66,6 +66,8 @@ static void correct(lqcd_cost *cost, const lqcd_job *job, double sites, double r
         cost->flops = records * field_named(job, "source").reals;
     } else if (!strcmp(name, "add_from_basis")) {
         cost->flops *= number_named(job, "columns", LQCD_INTEGER);
+    } else if (!strcmp(name, "shifted_directions")) { /* for the direction, and for each column of r */
+        cost->flops *= 1 + number_named(job, "kept", LQCD_INTEGER);
     } else if (!strcmp(name, "read_array") || !strcmp(name, "write_array")) {
         const int element = number_named(job, "single", LQCD_CONSTANT) != 0 ? sizeof(float) : sizeof(double);
         cost->bytes += records * field_named(job, "field").reals * element;

@@ -4,7 +4,7 @@
 #include "site/coarse_args.h"
 #include "site/codes.h"
 #include "site/wilson_args.h"
-#include "solvers/solve.h"
+#include "solvers/multishift.h"
 
 /* Each is LQCD_NAME here, and _core.NAME there. */
 // clang-format off
@@ -14,7 +14,7 @@
     C(MAX_REALS) C(ALGEBRA_REALS) C(BLOCK_REALS) C(PAULI_REALS) \
     C(MAP_COPY) C(MAP_ADJOINT) C(MAP_ALGEBRA) C(MAP_EXPONENTIAL) C(MAP_REUNITARIZE) \
     C(FACTOR_ONE) C(FACTOR_LOCAL) C(FACTOR_INVERSE) C(BOTH_CHIRALITIES) \
-    C(CG) C(BICGSTAB) C(GCR) C(MULTISHIFT_CG) C(MAX_COLUMNS) C(MAX_SHIFTS) C(MAX_RESTART) \
+    C(CG) C(BICGSTAB) C(GCR) C(CRAIG) C(MAX_COLUMNS) C(MAX_SHIFTS) C(MAX_RESTART) C(COLUMNS_AT_ONCE) \
     C(RUNNING) C(CONVERGED) C(STALLED) C(DIVERGED) C(NOT_FINITE) \
     C(HOST) C(SHAPE_UNKNOWN) C(DO_NOT_TUNE)
 // clang-format on

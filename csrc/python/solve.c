@@ -1,8 +1,8 @@
-/* _core.solve: one whole solve, without the GIL. */
+/* _core.solve and _core.multishift: one whole solve, without the GIL. */
 #include "python/module.h"
 
 #include "core/profile.h"
-#include "solvers/solve.h"
+#include "solvers/multishift.h"
 
 /* Residuals are handed to Python in lots, often enough for a progress bar and for Ctrl-C. */
 enum { LOT = 1024 };
@@ -62,7 +62,6 @@ static PyObject *solve(PyObject *module, PyObject *args, PyObject *keywords)
                             "method",
                             "precise",
                             "sloppy",
-                            "right_factor",
                             "preconditioner",
                             "sloppy_precision",
                             "group",
@@ -73,30 +72,25 @@ static PyObject *solve(PyObject *module, PyObject *args, PyObject *keywords)
                             "guessed",
                             "norms",
                             "targets",
-                            "shifts",
-                            "shifted_solutions",
                             "observe",
                             NULL};
     FieldObject *x, *b;
     OperatorObject *precise, *sloppy;
-    PyObject *norms, *targets, *shifts;
+    PyObject *norms, *targets;
     int guessed;
     observer o = {.last_call = lqcd_seconds()};
-    lqcd_problem p = {.observe = observe, .observer = &o};
-    if (!PyArg_ParseTupleAndKeywords(args, keywords, "O!O!iO!O!O&O&iiiiidpOOOO&O", names, &Field_Type, &x,
+    lqcd_problem p = {.observer = {observe, &o}};
+    if (!PyArg_ParseTupleAndKeywords(args, keywords, "O!O!iO!O!O&iiiiidpOOO", names, &Field_Type, &x,
                                      &Field_Type, &b, &p.method, &Operator_Type, &precise, &Operator_Type,
-                                     &sloppy, lqcd_as_operator, &p.right_factor, lqcd_as_operator,
-                                     &p.preconditioner, &p.sloppy_precision, &p.group, &p.max_iterations,
-                                     &p.restart, &p.patience, &p.update_factor, &guessed, &norms, &targets,
-                                     &shifts, lqcd_as_field, &p.shifted_solutions, &o.function))
+                                     &sloppy, lqcd_as_operator, &p.preconditioner, &p.sloppy_precision,
+                                     &p.group, &p.max_iterations, &p.restart, &p.patience, &p.update_factor,
+                                     &guessed, &norms, &targets, &o.function))
         return NULL;
     p.precise = &precise->op;
     p.sloppy = &sloppy->op;
     p.guessed = guessed;
     const int columns = read_numbers(norms, p.norms, LQCD_MAX_COLUMNS);
     if (columns < 0 || read_numbers(targets, p.targets, LQCD_MAX_COLUMNS) < 0) return NULL;
-    p.shift_count = read_numbers(shifts, p.shifts, LQCD_MAX_SHIFTS);
-    if (p.shift_count < 0) return NULL;
 
     lqcd_report report;
     lqcd_status status = WITHOUT_GIL(lqcd_solve(&p, &x->field, &b->field, &report));
@@ -104,4 +98,38 @@ static PyObject *solve(PyObject *module, PyObject *args, PyObject *keywords)
     return status == LQCD_OK ? report_of(&report, columns) : lqcd_raise(status);
 }
 
-PyMethodDef lqcd_solve_functions[] = {METHOD("solve", solve, METH_VARARGS | METH_KEYWORDS), {0}};
+static PyObject *multishift_report_of(const lqcd_multishift_report *report)
+{
+    npy_intp shape[] = {report->iterations, 2};
+    PyObject *steps = PyArray_SimpleNew(2, shape, NPY_DOUBLE);
+    if (steps && report->steps)
+        memcpy(PyArray_DATA((PyArrayObject *)steps), report->steps,
+               report->iterations * sizeof *report->steps);
+    return Py_BuildValue("iN", report->outcome, steps);
+}
+
+static PyObject *multishift(PyObject *module, PyObject *args, PyObject *keywords)
+{
+    static char *names[] = {"x",       "b", "norm", "operators", "shifts", "rtols", "max_iterations",
+                            "observe", NULL};
+    FieldObject *x, *b;
+    PyObject *shifts, *rtols;
+    observer o = {.last_call = lqcd_seconds()};
+    lqcd_multishift_problem p = {.observer = {observe, &o}};
+    if (!PyArg_ParseTupleAndKeywords(args, keywords, "O!O!d(O&O&O&)OOiO", names, &Field_Type, &x, &Field_Type,
+                                     &b, &p.norm, lqcd_as_operator, &p.operators[0], lqcd_as_operator,
+                                     &p.operators[1], lqcd_as_operator, &p.operators[2], &shifts, &rtols,
+                                     &p.max_iterations, &o.function))
+        return NULL;
+    p.count = read_numbers(shifts, p.shifts, LQCD_MAX_SHIFTS);
+    if (p.count < 0 || read_numbers(rtols, p.rtols, LQCD_MAX_SHIFTS) < 0) return NULL;
+
+    LQCD_SCOPED(lqcd_multishift_report) report = {0};
+    lqcd_status status = WITHOUT_GIL(lqcd_multishift(&p, &x->field, &b->field, &report));
+    if (status == LQCD_OK) status = hand_over(&o);
+    return status == LQCD_OK ? multishift_report_of(&report) : lqcd_raise(status);
+}
+
+PyMethodDef lqcd_solve_functions[] = {METHOD("solve", solve, METH_VARARGS | METH_KEYWORDS),
+                                      METHOD("multishift", multishift, METH_VARARGS | METH_KEYWORDS),
+                                      {0}};

@@ -20,6 +20,13 @@ typedef struct {
     int group;
 } column_products_args;
 
+/* v += shift p, and the same sums. */
+typedef struct {
+    lqcd_view v, p, probe;
+    double shift;
+    int group;
+} add_shift_args;
+
 /* out = earlier + factors correction, and then correction = 0. Absent, `earlier` is 0 and `factors` 1. */
 typedef struct {
     lqcd_view out, earlier, correction;
@@ -28,43 +35,54 @@ typedef struct {
 } collect_correction_args;
 
 /* r = (b - image) / scales. The direction p, if there is one, is r plus earlier vectors, and follows. Sums
- * the products of `shadow`, or else r, and r. */
+ * the products of `shadow`, or else r, and r. Absent, `image` is 0 and `scales` 1. */
 typedef struct {
     lqcd_view r, p, b, image, shadow;
     const double *scales;
     int group;
 } replace_residual_args;
 
-/* In CG, v = A p and alpha = |r|^2 / <p, v>. */
+/* In CG, v = A p and alpha = |r|^2 / <p, v>. With a preconditioner K, <r, K r> takes the place of |r|^2. */
 typedef struct {
     const lqcd_products *old_r, *p_v;
+    lqcd_int preconditioned;
 } cg_alpha_terms;
 
-/* r -= alpha v. The first sum is <r, its change>, for Polak and Ribiere's beta, which bears rounding better.
- */
+/* r = earlier - alpha v. The first sum is <r, its change>, for Polak and Ribiere's beta, which bears rounding
+ * better. */
 typedef struct {
-    lqcd_view r, v;
+    lqcd_view r, earlier, v;
     cg_alpha_terms alpha;
     int group;
 } cg_residual_args;
 
-/* x += alpha p, then p = r + beta p. */
+/* x += alpha p and lag -= lag_weights alpha p, if they are present. Then p = r + beta p. Sums |p|^2. */
 typedef struct {
-    lqcd_view p, x, r;
+    lqcd_view p, x, lag, r;
     cg_alpha_terms alpha;
     const lqcd_products *new_r;
+    const double *lag_weights;
     int group;
 } cg_direction_args;
 
-typedef struct {
-    double alpha, zeta, beta;
-} lqcd_shifted_step;
+/* Multi-shift CG keeps this many residuals, and then brings the shifted systems up to date in one pass. */
+enum { LQCD_KEPT_RESIDUALS = 12 };
 
-/* x += alpha p, then p = zeta r + beta p. An item is a shift, and all share the one column of r. */
+/* A multiple of a shifted system's direction, plus multiples of the kept residuals. */
+typedef struct {
+    double of_p, of_r[LQCD_KEPT_RESIDUALS];
+} lqcd_combination;
+
+typedef struct {
+    lqcd_combination x, p;
+} lqcd_shifted_steps;
+
+/* x gains its combination, and p becomes its own. An item is one member of a shift's column, and all shifts
+ * share the first `kept` columns of r. */
 typedef struct {
     lqcd_view p, x, r;
-    const lqcd_shifted_step *steps;
-    int group;
+    const lqcd_shifted_steps *steps;
+    lqcd_int kept, group;
 } shifted_directions_args;
 
 /* In BiCGStab, v = A p, s = r - alpha v and t = A s, with alpha = <shadow, r> / <shadow, v> and the omega

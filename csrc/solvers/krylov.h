@@ -23,12 +23,16 @@ typedef struct {
     lqcd_status (*step)(lqcd_krylov *);
     /* The rest are optional. This one is called at each reliable update. */
     lqcd_status (*update)(lqcd_krylov *);
+    /* Makes p follow the true residual after it. Without this, p is taken for r plus earlier vectors. */
+    lqcd_status (*resume)(lqcd_krylov *);
+    /* After a step that left a column this residual: the one that a reliable update would now find. */
+    double (*best_residual)(lqcd_krylov *, int column, double residual);
     /* Whether all columns need a reliable update now. A method that has this never updates some alone. */
     bool (*must_restart)(const lqcd_krylov *);
     void (*clear)(lqcd_krylov *);
 } lqcd_method;
 
-extern const lqcd_method lqcd_cg, lqcd_multishift_cg, lqcd_bicgstab, lqcd_gcr;
+extern const lqcd_method lqcd_cg, lqcd_preconditioned_cg, lqcd_craig, lqcd_bicgstab, lqcd_gcr;
 
 /* Both work on the columns that are not skipped, and make any sums global. */
 lqcd_status lqcd_krylov_launch(const lqcd_krylov *k, const lqcd_kernel *kernel, void *args,

@@ -1,20 +1,23 @@
 #include "solvers/operator.h"
 
 #include "core/launch.h"
-#include "site/field_args.h"
 #include "site/krylov_args.h"
 
-extern lqcd_kernel lqcd_kernel_column_products, lqcd_kernel_combine;
+extern lqcd_kernel lqcd_kernel_column_products, lqcd_kernel_add_shift;
 
-lqcd_status lqcd_take_products(lqcd_application a)
+static lqcd_status launch_on_columns(lqcd_application a, const lqcd_kernel *kernel, void *args)
 {
-    if (!a.sums) return LQCD_OK;
-    column_products_args args = {.v = lqcd_view_of(a.out), .probe = lqcd_view_of(a.probe), .group = a.group};
     const lqcd_work work = {.items = a.out->format.items / a.group,
                             .parity = a.out->format.parity,
                             .skip = a.skip,
                             .sums = a.sums};
-    return lqcd_launch(a.out->lattice, &lqcd_kernel_column_products, &args, work);
+    return lqcd_launch(a.out->lattice, kernel, args, work);
+}
+
+lqcd_status lqcd_take_products(lqcd_application a)
+{
+    column_products_args args = {.v = lqcd_view_of(a.out), .probe = lqcd_view_of(a.probe), .group = a.group};
+    return a.sums ? launch_on_columns(a, &lqcd_kernel_column_products, &args) : LQCD_OK;
 }
 
 static lqcd_status apply_adjoint(const lqcd_operator *self, lqcd_application a)
@@ -46,14 +49,12 @@ static lqcd_status apply_shifted(const lqcd_operator *self, lqcd_application a)
     lqcd_application plain = a;
     plain.sums = NULL, plain.probe = NULL, plain.only_expectation = false;
     LQCD_TRY(inner->apply(inner, plain));
-    combine_args args = {.out = lqcd_view_of(a.out),
-                         .x = lqcd_view_of(a.out),
-                         .y = lqcd_view_of(a.in),
-                         .a = {1, 0},
-                         .b = {self->shift, 0}};
-    LQCD_TRY(lqcd_launch(a.out->lattice, &lqcd_kernel_combine, &args,
-                         (lqcd_work){.items = a.out->format.items, .parity = a.out->format.parity}));
-    return lqcd_take_products(a);
+    add_shift_args args = {.v = lqcd_view_of(a.out),
+                           .p = lqcd_view_of(a.in),
+                           .probe = lqcd_view_of(a.probe),
+                           .shift = self->shift,
+                           .group = a.group};
+    return launch_on_columns(a, &lqcd_kernel_add_shift, &args);
 }
 
 lqcd_operator lqcd_operator_adjoint(const lqcd_operator *a)

@@ -8,10 +8,6 @@ extern lqcd_kernel lqcd_kernel_collect_correction, lqcd_kernel_replace_residual;
 /* A column has stalled when this many updates in a row belie its convergence without getting closer. */
 enum { FALSE_ENDS = 3 };
 
-/* It has diverged when its residual is this many times that of its source and of its start. The peaks of CG
- * stay below the root of the condition number. */
-static const double DIVERGENCE = 1e8;
-
 typedef struct {
     double scale, residual, ceiling;
     double peak; /* since the last reliable update */
@@ -64,7 +60,7 @@ static lqcd_status replace_residual(driver *d, const lqcd_field *image)
 {
     const lqcd_krylov *k = &d->krylov;
     replace_residual_args args = {.r = lqcd_view_of(&k->r),
-                                  .p = lqcd_view_of(&k->p),
+                                  .p = lqcd_view_of(d->method->resume ? NULL : &k->p),
                                   .b = lqcd_view_of(d->b),
                                   .image = lqcd_view_of(image),
                                   .shadow = lqcd_view_of(&k->shadow),
@@ -87,19 +83,11 @@ static lqcd_status true_residual(driver *d, bool x_is_zero)
 static lqcd_status collect_solution(driver *d)
 {
     const lqcd_krylov *k = &d->krylov;
-    LQCD_SCOPED(lqcd_field) widened = {0};
-    LQCD_SCOPED(lqcd_field) correction = {0};
-    collect_correction_args args = {.correction = lqcd_view_of(&k->x), .group = k->group};
-    if (k->problem->right_factor) {
-        LQCD_TRY(lqcd_field_like(&widened, d->b, d->b->format.precision));
-        LQCD_TRY(lqcd_field_like(&correction, d->b, d->b->format.precision));
-        args.out = lqcd_view_of(&widened);
-        LQCD_TRY(lqcd_krylov_launch(k, &lqcd_kernel_collect_correction, &args, NULL));
-        LQCD_TRY(lqcd_krylov_apply(k, k->problem->right_factor, (lqcd_application){&correction, &widened}));
-        args.correction = lqcd_view_of(&correction);
-    }
-    args.out = args.earlier = lqcd_view_of(d->x);
-    args.factors = (const double *)k->scales->memory;
+    collect_correction_args args = {.out = lqcd_view_of(d->x),
+                                    .earlier = lqcd_view_of(d->x),
+                                    .correction = lqcd_view_of(&k->x),
+                                    .factors = (const double *)k->scales->memory,
+                                    .group = k->group};
     return lqcd_krylov_launch(k, &lqcd_kernel_collect_correction, &args, NULL);
 }
 
@@ -133,7 +121,8 @@ static lqcd_status reliable_update(driver *d, lqcd_bits columns)
     LQCD_TRY(true_residual(d, false));
     for (int c = 0; c < k->columns; c++)
         if (has(columns, c)) judge(d, c, seemed_converged[c]);
-    return LQCD_OK;
+    k->skip |= all_columns(d) & ~running(d);
+    return d->method->resume && k->skip != all_columns(d) ? d->method->resume(k) : LQCD_OK;
 }
 
 static lqcd_status prepare(driver *d)
@@ -146,7 +135,7 @@ static lqcd_status prepare(driver *d)
     LQCD_TRY(lqcd_field_set(&k->x, NULL));
     LQCD_TRY(lqcd_sums_init(&k->before, k->lattice, count, true));
     LQCD_TRY(lqcd_sums_init(&k->now, k->lattice, count, true));
-    LQCD_TRY(lqcd_sums_init(&k->first, k->lattice, count, problem->method == LQCD_MULTISHIFT_CG));
+    LQCD_TRY(lqcd_sums_init(&k->first, k->lattice, count, false));
     LQCD_TRY(lqcd_sums_init(&k->second, k->lattice, count, false));
 
     double scales[LQCD_MAX_COLUMNS];
@@ -156,7 +145,7 @@ static lqcd_status prepare(driver *d)
     LQCD_TRY(k->lattice->device->upload(k->lattice->device, k->scales->memory, scales, sizeof scales));
     LQCD_TRY(true_residual(d, !problem->guessed));
     for (int c = 0; c < k->columns; c++) {
-        d->columns[c].ceiling = DIVERGENCE * fmax(d->columns[c].scale, d->columns[c].residual);
+        d->columns[c].ceiling = LQCD_DIVERGENCE * fmax(d->columns[c].scale, d->columns[c].residual);
         judge(d, c, false);
         d->columns[c].best = d->columns[c].residual;
     }
@@ -194,27 +183,32 @@ static lqcd_status iterate(driver *d)
     d->report->iterations++;
 
     lqcd_bits due = d->report->iterations == k->problem->max_iterations ? active : 0;
-    for (int c = 0; c < k->columns; c++)
-        if (has(active, c) && needs_update(d, c)) due |= 1ULL << c;
+    for (int c = 0; c < k->columns; c++) {
+        if (!has(active, c)) continue;
+        if (d->method->best_residual)
+            d->columns[c].residual = d->method->best_residual(k, c, d->columns[c].residual);
+        if (needs_update(d, c)) due |= 1ULL << c;
+    }
     if (d->method->must_restart && (due || d->method->must_restart(k))) due = active;
     if (due) LQCD_TRY(reliable_update(d, due));
 
     double worst = 0;
     for (int c = 0; c < k->columns; c++) worst = fmax(worst, d->columns[c].residual / d->columns[c].scale);
-    return k->problem->observe ? k->problem->observe(k->problem->observer, worst) : LQCD_OK;
+    return k->problem->observer.observe(k->problem->observer.context, worst);
 }
 
 lqcd_status lqcd_solve(const lqcd_problem *problem, const lqcd_field *x, const lqcd_field *b,
                        lqcd_report *report)
 {
-    static const lqcd_method *const methods[] = {&lqcd_cg, &lqcd_bicgstab, &lqcd_gcr, &lqcd_multishift_cg};
+    static const lqcd_method *const methods[] = {&lqcd_cg, &lqcd_bicgstab, &lqcd_gcr, &lqcd_craig};
     const int columns = b->format.items / problem->group;
     if (columns > LQCD_MAX_COLUMNS)
         return LQCD_FAIL(LQCD_BAD_ARGUMENT, "at most %d columns are solved together", LQCD_MAX_COLUMNS);
     *report = (lqcd_report){0};
+    const bool is_preconditioned_cg = problem->method == LQCD_CG && problem->preconditioner;
     LQCD_SCOPED(driver)
     d = {.krylov = {.problem = problem, .lattice = b->lattice, .columns = columns, .group = problem->group},
-         .method = methods[problem->method],
+         .method = is_preconditioned_cg ? &lqcd_preconditioned_cg : methods[problem->method],
          .x = x,
          .b = b,
          .report = report};

@@ -7,18 +7,26 @@
 
 #include "solvers/operator.h"
 
-enum { LQCD_MAX_COLUMNS = 16, LQCD_MAX_SHIFTS = 64, LQCD_MAX_RESTART = 32 };
+enum { LQCD_MAX_COLUMNS = 16, LQCD_MAX_RESTART = 32 };
 
-typedef enum { LQCD_CG, LQCD_BICGSTAB, LQCD_GCR, LQCD_MULTISHIFT_CG } lqcd_method_name;
+typedef enum { LQCD_CG, LQCD_BICGSTAB, LQCD_GCR, LQCD_CRAIG } lqcd_method_name;
 typedef enum { LQCD_RUNNING, LQCD_CONVERGED, LQCD_STALLED, LQCD_DIVERGED, LQCD_NOT_FINITE } lqcd_outcome;
+
+/* Called after each iteration with the largest relative residual. It can end the solve by failing. */
+typedef struct {
+    lqcd_status (*observe)(void *context, double residual);
+    void *context;
+} lqcd_observer;
+
+/* A solve has diverged when its residual is this many times that of its source and of its start. The peaks of
+ * CG stay below the root of the condition number. */
+#define LQCD_DIVERGENCE 1e8
 
 typedef struct {
     lqcd_method_name method;
     const lqcd_operator *precise, *sloppy;
-    /* If given, `sloppy` stands for A R, and x gains R times the sloppy solution. R = A† makes CG solve any
-     * system. */
-    const lqcd_operator *right_factor;
-    const lqcd_operator *preconditioner; /* for GCR; it may change from call to call */
+    /* For GCR it may change from call to call. For CG it is Hermitian and positive. */
+    const lqcd_operator *preconditioner;
     int sloppy_precision, group, max_iterations;
     int restart;  /* GCR's number of directions */
     int patience; /* iterations without progress after which a column has stalled, or 0 */
@@ -26,16 +34,7 @@ typedef struct {
     bool guessed;                     /* x is not zero */
     double norms[LQCD_MAX_COLUMNS];   /* of b, for the history */
     double targets[LQCD_MAX_COLUMNS]; /* for |b - A x| */
-
-    /* Multi-shift CG solves for one column, and also (A + shift) y = b. The shifts are positive and
-     * ascending. */
-    int shift_count;
-    double shifts[LQCD_MAX_SHIFTS];
-    const lqcd_field *shifted_solutions; /* zero on entry */
-
-    /* Called after each iteration with the largest relative residual. It can end the solve by failing. */
-    lqcd_status (*observe)(void *observer, double residual);
-    void *observer;
+    lqcd_observer observer;
 } lqcd_problem;
 
 typedef struct {

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from types import MappingProxyType
 from typing import Any, NamedTuple
@@ -28,12 +28,12 @@ from lqcd._runtime.errors import ConvergenceError
 from lqcd._runtime.lattice import block_of
 from lqcd._runtime.long_work import LongWork, long_work
 from lqcd._runtime.ranks import global_sum
-from lqcd.solvers._attempts import UPDATE_FACTOR, Attempt, escalation, inner_precision
+from lqcd.solvers._attempts import LADDER, UPDATE_FACTOR, Attempt, escalation, inner_precision
 from lqcd.solvers._solution import Solution
 
 Floats = NDArray[np.float64]
 
-METHODS = {"cg": core.CG, "bicgstab": core.BICGSTAB, "gcr": core.GCR, "multishift_cg": core.MULTISHIFT_CG}
+METHODS = {"cg": core.CG, "bicgstab": core.BICGSTAB, "gcr": core.GCR}
 DEFAULT_RTOL = {"double": 1e-10, "single": 1e-5}
 SMALLEST_NORM = 1e-100
 # What to tell the user, with the gravest outcome first.
@@ -130,22 +130,18 @@ class Driver:
         any_matrix: bool = False,
         preconditioner: Operator | None = None,
         restart: int = 16,
-        shifts: Sequence[float] = (),
-        shifted_solutions: VectorField | None = None,
     ) -> Report:
-        """One call of the core. With `any_matrix`, CG works on op op†, whose residual is that of op."""
+        """One call of the core. With `any_matrix`, CG is Craig's method, which takes no preconditioner."""
         op, x, b, norms, targets, guessed = system
         precise, sloppy = (
             self._for_core(op, precision, b.batch) for precision in (b.precision, attempt.sloppy)
         )
-        normal = any_matrix and attempt.method == "cg"
         outcomes, residuals = core.solve(
             x=storage_of(x),
             b=storage_of(b),
-            method=METHODS[attempt.method],
+            method=core.CRAIG if any_matrix and attempt.method == "cg" else METHODS[attempt.method],
             precise=precise,
-            sloppy=sloppy.adjoint().normal() if normal else sloppy,
-            right_factor=precise.adjoint() if normal else None,
+            sloppy=sloppy,
             preconditioner=self._for_core(preconditioner, attempt.sloppy, b.batch)
             if preconditioner
             else None,
@@ -158,11 +154,28 @@ class Driver:
             guessed=guessed,
             norms=norms,
             targets=targets,
-            shifts=shifts,
-            shifted_solutions=None if shifted_solutions is None else storage_of(shifted_solutions),
             observe=self._observe,
         )
         return Report(outcomes, residuals)
+
+    def iterate_shifted(
+        self, op: Operator, b: VectorField, norm: float, shifts: Floats, rtols: Floats
+    ) -> tuple[VectorField, Floats]:
+        """Multi-shift CG on one column: a solution for each shift, and each iteration's alpha and beta."""
+        allowed = LADDER[LADDER.index(self.sloppy) : LADDER.index(b.precision) + 1]
+        xs = self.space.zeros(shifts.size, precision=b.precision)
+        outcome, steps = core.multishift(
+            x=storage_of(xs),
+            b=storage_of(b),
+            norm=norm,
+            operators=tuple(self._for_core(op, p, b.batch) if p in allowed else None for p in LADDER[::-1]),
+            shifts=shifts,
+            rtols=rtols,
+            max_iterations=self.iterations_left,
+            observe=self._observe,
+        )
+        self.failures |= {outcome} - {core.CONVERGED}
+        return xs, steps
 
     def converge(self, system: System, attempts: list[Attempt], **options: Any) -> Report:
         """Makes attempts until one reaches the targets. Those that failed are taken off the list."""

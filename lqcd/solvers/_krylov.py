@@ -44,6 +44,21 @@ def cg(
         return _solve(driver, "cg", guess, deflation)
 
 
+def preconditioned_cg(
+    op: Operator,
+    b: VectorField,
+    preconditioner: Operator | None,
+    *,
+    rtol: float,
+    sloppy: str | None = "auto",
+    maxiter: int = 10000,
+    progress: bool = True,
+) -> Solution:
+    """`cg` with a Hermitian positive approximation to the inverse of `op`, which is not checked."""
+    with solving(op, b, rtol, sloppy, maxiter, progress) as driver:
+        return _solve(driver, "cg", None, preconditioner=preconditioner)
+
+
 def bicgstab(
     op: Operator,
     b: VectorField,

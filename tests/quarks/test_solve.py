@@ -85,6 +85,18 @@ def test_mixed_precision_costs_few_iterations(method, U):
     assert max(mixed) <= 1.15 * plain + 2
 
 
+@pytest.mark.parametrize("sloppy", [None, "half"])
+def test_cg_ends_as_soon_as_its_krylov_space_holds_a_solution(sloppy):
+    """GCR on S S† has the least residuals there are in that space. Those of CG itself are larger."""
+    D = Dirac(GaugeField.random(make_lattice((4, 4, 4, 4)), 1), kappa=0.21)
+    S, b = D.schur(), SpinorField.gaussian(D.lattice, 0, parity="even")
+    plain = lqcd.solvers.cg(S @ S.H, b, rtol=1e-11, sloppy=None).history
+    least = (1 + np.cumsum(plain**-2.0)) ** -0.5
+    np.testing.assert_allclose(least[18:26], lqcd.solvers.gcr(S @ S.H, b, restart=32).history[18:26], 1e-4)
+    soonest, latest = (1 + np.argmax(history < 0.9e-10) for history in (least, plain))
+    assert D.solve(b, method="cg", sloppy=sloppy).iterations <= soonest + 2 < latest
+
+
 def test_the_free_pion():
     lattice = make_lattice((4, 4, 4, 8))
     S = Dirac(GaugeField.unit(lattice), mass=0.1).propagator(lqcd.point_source(lattice), rtol=1e-12)

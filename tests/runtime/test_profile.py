@@ -108,15 +108,16 @@ def test_overrelaxation_writes_one_direction_of_one_parity(whole):
 
 @pytest.mark.parametrize("flavours", [1, 2])
 def test_only_shifts_that_are_still_iterated_count(whole, flavours):
-    """Each reads and writes two vectors, and all share the residual."""
+    """Each reads and writes two vectors. All share the residuals, which come 12 at a time."""
     S = lqcd.Dirac(whole, kappa=0.1, **({"mu": 0.1, "epsilon": 0.05} if flavours == 2 else {})).schur()
     b = lqcd.SpinorField.gaussian(whole.lattice, 0, (2,) * (flavours - 1), parity="even")
     with lqcd.profile() as recorded:
-        lqcd.solvers.multishift_cg(S.H @ S, b, [0, 0.01, 0.1, 1e3, 1e6], sloppy="double")
+        solution = lqcd.solvers.multishift_cg(S.H @ S, b, [0, 1e3, 1e6], sloppy="double")
     (row,) = (row for row in recorded.kernels if row.kernel == "shifted_directions")
-    spinors = flavours * whole.lattice.volume / 2
-    updates = 1e9 * row.seconds * row.gflops / (120 * spinors)
-    assert row.calls < updates < 4 * row.calls and updates == pytest.approx(round(updates))
+    spinors, residuals = flavours * whole.lattice.volume / 2, solution.iterations + 1
+    updates = row.calls + 2  # the large shifts are dropped after the first
+    assert row.calls == -(-residuals // 12) > 1
+    assert 1e9 * row.seconds * row.gflops == pytest.approx(spinors * 96 * (updates + residuals + 2 * 12))
     assert 1e9 * row.seconds * row.gbytes_per_second == pytest.approx(
-        spinors * 192 * (4 * updates + row.calls)
+        spinors * 192 * (4 * updates + residuals)
     )

@@ -21,6 +21,8 @@ from support import (
 import lqcd
 from lqcd import Dirac, Operator, SpinorField
 from lqcd.solvers import bicgstab, cg, gcr, multishift_cg
+from lqcd.solvers._krylov import preconditioned_cg
+from lqcd.solvers._multishift import solve_shifted
 
 pytestmark = pytest.mark.split
 SMALL = (2, 2, 2, 4)
@@ -151,6 +153,31 @@ def test_many_shifts_cost_the_iterations_of_the_smallest():
     many = multishift_cg(in_python(S.H @ S), b[0], np.geomspace(0.01, 100, 65))
     assert len(many.x) == 65 and many.iterations <= cg(S.H @ S + 0.01, b[0]).iterations + 2
     assert [x.norm2() for x in multishift_cg(S.H @ S, 0 * b, [0, 1]).x] == [0, 0]
+
+
+def test_unchecked_shifts_meet_their_own_tolerances_in_falling_precision():
+    (S, b, matrix), shifts, rtols = problem("doublet"), np.array([0, 0.1, 3]), np.array([1e-10, 1e-6, 1e-9])
+    normal, ends = formulas.dagger(matrix) @ matrix, []
+    with lqcd.profile() as profile:
+        xs = solve_shifted(
+            S.H @ S, b[0], shifts, rtols, checked=False, sloppy="half", see_spectrum=lambda *e: ends.extend(e)
+        ).x
+    steps = {row.precision: row.calls for row in profile.kernels if row.kernel == "cg_residual"}
+    assert steps["half"] > steps["double"] > steps["single"] > 0
+    source = b[0].gather().ravel()
+    for shift, rtol, x in zip(shifts, rtols, xs.gather().reshape(3, -1), strict=True):
+        assert_close(normal @ x + shift * x, source, 2 * rtol)
+    np.testing.assert_allclose(ends, np.linalg.eigvalsh(normal)[[0, -1]], rtol=0.03)
+
+
+@every_sloppy
+def test_a_preconditioner_undoes_a_bad_scaling(sloppy):
+    S, b, matrix = problem()
+    D = Dirac(S._whole.U, kappa=0.1, csw=4.0)
+    scaled = (S @ D.local).H @ (S @ D.local)
+    solution = preconditioned_cg(scaled, b, D.local_inverse @ D.local_inverse, rtol=1e-10, sloppy=sloppy)
+    assert_close(D.local @ solution.x, solved(formulas.dagger(matrix) @ matrix, D.local_inverse @ b), 5e-9)
+    assert solution.iterations <= cg(S.H @ S, b).iterations + 4 < cg(scaled, b).iterations
 
 
 def test_failures_are_reported():

@@ -75,6 +75,20 @@ OVER_COLUMN(column_products, v)
 KERNEL(column_products, TRAITS(.flops = 144, .sums = 3, .only_from_c = true), IN(v, ANY_SIZE),
        IN(probe, ANY_SIZE, OPTIONAL), CONSTANT(group))
 
+SITE_FN void add_shift_item(int count, const add_shift_args *a, site x, int item, real *sums)
+{
+    cplx v[MAX_NUMBERS], p[MAX_NUMBERS];
+    load_numbers(v, count, a->v, x, item);
+    load_numbers(p, count, a->p, x, item);
+    add_real_multiple(count, v, splat(a->shift), p);
+    sum_probe_products(count, sums, a->probe, x, item, v);
+    store_numbers(a->v, x, item, v, count);
+}
+
+OVER_COLUMN(add_shift, v)
+KERNEL(add_shift, TRAITS(.flops = 192, .sums = 3, .only_from_c = true), INOUT(v, ANY_SIZE), IN(p, ANY_SIZE),
+       IN(probe, ANY_SIZE, OPTIONAL), CONSTANT(group))
+
 SITE_FN void collect_correction_item(int count, const collect_correction_args *a, site x, int item,
                                      real *sums)
 {
@@ -102,7 +116,7 @@ SITE_FN void replace_residual_item(int count, const replace_residual_args *a, si
         load_numbers(other, count, a->image, x, item);
         add_real_multiple(count, r, splat(-1), other);
     }
-    scale_numbers(count, r, splat(real_quotient(1, a->scales[x.item])));
+    scale_numbers(count, r, splat(a->scales ? real_quotient(1, a->scales[x.item]) : 1));
     if (is_present(a->p)) {
         load_numbers(other, count, a->r, x, item);
         add_real_multiple(count, other, splat(-1), r);
@@ -117,16 +131,21 @@ KERNEL(replace_residual, TRAITS(.flops = 300, .sums = 3, .only_from_c = true), I
        INOUT(p, ANY_SIZE, OPTIONAL), IN(b, ANY_SIZE), IN(image, ANY_SIZE, OPTIONAL),
        IN(shadow, ANY_SIZE, OPTIONAL), CONSTANT(group))
 
+SITE_FN double cg_old_norm(cg_alpha_terms terms, site x)
+{
+    return terms.preconditioned ? terms.old_r[x.item].re : terms.old_r[x.item].norm2;
+}
+
 SITE_FN real cg_alpha(cg_alpha_terms terms, site x)
 {
-    return splat(real_quotient(terms.old_r[x.item].norm2, terms.p_v[x.item].re));
+    return splat(real_quotient(cg_old_norm(terms, x), terms.p_v[x.item].re));
 }
 
 SITE_FN void cg_residual_item(int count, const cg_residual_args *a, site x, int item, real *sums)
 {
     cplx change[MAX_NUMBERS], r[MAX_NUMBERS];
     load_numbers(change, count, a->v, x, item);
-    load_numbers(r, count, a->r, x, item);
+    load_numbers(r, count, a->earlier, x, item);
     scale_numbers(count, change, -cg_alpha(a->alpha, x));
     add_real_multiple(count, r, splat(1), change);
     sum_products(count, sums, change, r);
@@ -134,47 +153,62 @@ SITE_FN void cg_residual_item(int count, const cg_residual_args *a, site x, int 
 }
 
 OVER_COLUMN(cg_residual, r)
-KERNEL(cg_residual, TRAITS(.flops = 192, .sums = 3, .only_from_c = true), INOUT(r, ANY_SIZE), IN(v, ANY_SIZE),
-       CONSTANT(group))
+KERNEL(cg_residual, TRAITS(.flops = 192, .sums = 3, .only_from_c = true), OUT(r, ANY_SIZE),
+       IN(earlier, ANY_SIZE), IN(v, ANY_SIZE), CONSTANT(group))
 
-/* solution += alpha direction, then direction = zeta r + beta direction. */
-SITE_FN void advance_direction(int count, lqcd_view direction, lqcd_view solution, site x, int item,
-                               const cplx *r, real alpha, real zeta, real beta)
+/* field += c other, if there is such a field. */
+SITE_FN void add_if_present(int count, lqcd_view field, site x, int item, real c, const cplx *other)
 {
-    cplx p[MAX_NUMBERS], sum[MAX_NUMBERS];
-    load_numbers(p, count, direction, x, item);
-    load_numbers(sum, count, solution, x, item);
-    add_real_multiple(count, sum, alpha, p);
-    store_numbers(solution, x, item, sum, count);
-    scale_numbers(count, p, beta);
-    add_real_multiple(count, p, zeta, r);
-    store_numbers(direction, x, item, p, count);
+    if (!is_present(field)) return;
+    cplx sum[MAX_NUMBERS];
+    load_numbers(sum, count, field, x, item);
+    add_real_multiple(count, sum, c, other);
+    store_numbers(field, x, item, sum, count);
 }
 
 SITE_FN void cg_direction_item(int count, const cg_direction_args *a, site x, int item, real *sums)
 {
-    const real beta = splat(real_quotient(CG_BETA_NUMERATOR(a->new_r[x.item]), a->alpha.old_r[x.item].norm2));
-    cplx r[MAX_NUMBERS];
+    const real alpha = cg_alpha(a->alpha, x);
+    const real beta = splat(real_quotient(CG_BETA_NUMERATOR(a->new_r[x.item]), cg_old_norm(a->alpha, x)));
+    cplx r[MAX_NUMBERS], p[MAX_NUMBERS];
     load_numbers(r, count, a->r, x, item);
-    advance_direction(count, a->p, a->x, x, item, r, cg_alpha(a->alpha, x), splat(1), beta);
+    load_numbers(p, count, a->p, x, item);
+    add_if_present(count, a->x, x, item, alpha, p);
+    if (is_present(a->lag)) add_if_present(count, a->lag, x, item, -alpha * splat(a->lag_weights[x.item]), p);
+    add_real_multiple(count, r, beta, p);
+    sum_norm(count, sums, r);
+    store_numbers(a->p, x, item, r, count);
 }
 
 OVER_COLUMN(cg_direction, r)
-KERNEL(cg_direction, TRAITS(.flops = 96, .only_from_c = true), INOUT(p, ANY_SIZE), INOUT(x, ANY_SIZE),
-       IN(r, ANY_SIZE), CONSTANT(group))
+KERNEL(cg_direction, TRAITS(.flops = 144, .sums = 3, .only_from_c = true), INOUT(p, ANY_SIZE),
+       INOUT(x, ANY_SIZE, OPTIONAL), INOUT(lag, ANY_SIZE, OPTIONAL), IN(r, ANY_SIZE), CONSTANT(group))
 
-SITE_FN void shifted_directions_item(int count, const shifted_directions_args *a, site x, int item,
-                                     real *sums)
+SITE_FN void advance_shifted(int count, const shifted_directions_args *a, site x)
 {
-    const lqcd_shifted_step step = a->steps[x.item];
-    cplx r[MAX_NUMBERS];
-    load_numbers(r, count, a->r, x, item - x.item * a->group);
-    advance_direction(count, a->p, a->x, x, item, r, splat(step.alpha), splat(step.zeta), splat(step.beta));
+    const int group = (int)a->group, shift = x.item / group, member = x.item - shift * group;
+    const lqcd_shifted_steps *steps = &a->steps[shift];
+    cplx solution[MAX_NUMBERS], p[MAX_NUMBERS], r[MAX_NUMBERS];
+    load_numbers(solution, count, a->x, x, x.item);
+    load_numbers(p, count, a->p, x, x.item);
+    add_real_multiple(count, solution, splat(steps->x.of_p), p);
+    scale_numbers(count, p, splat(steps->p.of_p));
+    for (int j = 0; j < a->kept; j++) {
+        load_numbers(r, count, a->r, x, j * group + member);
+        add_real_multiple(count, solution, splat(steps->x.of_r[j]), r);
+        add_real_multiple(count, p, splat(steps->p.of_r[j]), r);
+    }
+    store_numbers(a->x, x, x.item, solution, count);
+    store_numbers(a->p, x, x.item, p, count);
 }
 
-OVER_COLUMN(shifted_directions, r)
-KERNEL(shifted_directions, TRAITS(.flops = 120, .only_from_c = true), INOUT(p, ANY_SIZE), INOUT(x, ANY_SIZE),
-       IN(r, ANY_SIZE), CONSTANT(group))
+SITE_FN void shifted_directions(const shifted_directions_args *a, site x, real *sums)
+{
+    WITH_SIZE_OF(a->r, advance_shifted, a, x);
+}
+
+KERNEL(shifted_directions, TRAITS(.flops = 96, .only_from_c = true), INOUT(p, ANY_SIZE), INOUT(x, ANY_SIZE),
+       IN(r, ANY_SIZE, ITEMS(1)), INTEGER(kept), INTEGER(group))
 
 SITE_FN cplx bicgstab_alpha(bicgstab_products of, site x)
 {
