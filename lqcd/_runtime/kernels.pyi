@@ -23,6 +23,10 @@ def basis_overlaps(
     lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
     basis: _Field, source: _Field, columns: int, group: int,
 ) -> _Sums: ...
+def chebyshev_step(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    out: _Field, image: _Field, current: _Field | None = ..., earlier: _Field | None = ..., source: _Field, of_image: float, of_current: float, of_source: ArrayLike, group: int,
+) -> _Sums: ...
 def clover_force(
     lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
     out: _Field, earlier: _Field | None = ..., links: _Field, planes: _Field, projected: int, ghost_directions: int = ..., ghost_depth: int = ...,

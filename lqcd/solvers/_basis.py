@@ -1,5 +1,6 @@
 """Dense algebra on a set of columns."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from numpy.typing import NDArray
 from lqcd._fields.base import storage_of, zeros_like
 from lqcd._fields.space import Space
 from lqcd._fields.vector import VectorField
-from lqcd._runtime import kernels
+from lqcd._runtime import core, kernels
 from lqcd._runtime.ranks import global_sum
 
 
@@ -30,17 +31,18 @@ class Basis:
 
     def overlaps(self, psi: VectorField) -> NDArray[np.complex128]:
         """V† psi, as (column of psi, column of V)."""
-        shape, group = (self.space.count(psi), len(self)), self.space.group
+        count, runs = self.space.count(psi), math.ceil(len(self) / core.COLUMNS_AT_ONCE)
         sums = kernels.basis_overlaps(
             psi.lattice,
-            shape[0] * shape[1],
+            count * runs,
             storage_of(psi).parity,
             basis=self.field,
             source=psi,
             columns=len(self),
-            group=group,
+            group=self.space.group,
         )
-        return (global_sum(psi.lattice, sums) @ np.array([1, 1j, 0])).reshape(shape)
+        pairs = global_sum(psi.lattice, sums).reshape(count, runs * core.COLUMNS_AT_ONCE, 2)
+        return pairs[:, : len(self)] @ np.array([1, 1j])
 
     def add_to(self, psi: VectorField, weights: NDArray[Any]) -> VectorField:
         """psi += V weights, with weights as (column of psi, column of V)."""

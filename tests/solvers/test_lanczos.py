@@ -13,7 +13,7 @@ from support import (
 )
 
 import lqcd
-from lqcd.solvers import eigsh
+from lqcd.solvers import _eigsh, eigsh
 
 SMALL = (2, 2, 2, 4)
 
@@ -36,6 +36,27 @@ def test_eigenpairs_equal_dense_algebra(action):
         columns = vectors.gather().reshape(len(expected), -1).T
         assert_close(columns.conj().T @ columns, np.eye(len(expected)), 1e-12)
         assert_close(matrix @ columns, columns * values, 1e-8)
+
+
+@pytest.mark.split
+@pytest.mark.parametrize(
+    ("name", "which", "sloppy"), [("clover", "smallest", "half"), ("doublet", "largest", "single")]
+)
+def test_batches_in_low_precision_reach_double_precision(name, which, sloppy, monkeypatch):
+    monkeypatch.setattr(_eigsh, "inner_precision", lambda *_: sloppy)
+    monkeypatch.delattr(_eigsh, "lanczos_modes")
+    D, matrix = lqcd.Dirac(make_links(make_lattice(SMALL)), **ACTIONS[name]), dense_normal(ACTIONS[name])
+    values, vectors = eigsh(D.H @ D, 18, which, rtol=1e-10)
+    spectrum, columns = np.linalg.eigvalsh(matrix), vectors.gather().reshape(18, -1).T
+    np.testing.assert_allclose(values, spectrum[:18] if which == "smallest" else spectrum[-18:], rtol=1e-12)
+    assert_close(columns.conj().T @ columns, np.eye(18), 1e-12)
+    assert_close(matrix @ columns, columns * values, 1e-10)
+
+
+def test_batches_give_way_to_lanczos_within_one_level(monkeypatch):
+    monkeypatch.setattr(_eigsh, "inner_precision", lambda *_: "half")
+    D = lqcd.Dirac(lqcd.GaugeField.unit(lqcd.Lattice((2, 2, 2, 2))), kappa=0.1, boundary=(1, 1, 1, 1))
+    np.testing.assert_allclose(eigsh(D.H @ D, 16)[0], [0.2**2] * 12 + [0.6**2] * 4, rtol=1e-12)
 
 
 def test_an_indefinite_operator_of_the_users_own():

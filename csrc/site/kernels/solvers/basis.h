@@ -9,23 +9,30 @@ typedef struct {
 
 SITE_FN void sum_overlaps(int count, const basis_overlaps_args *a, site x, real *sums)
 {
-    const int column = x.item / (int)a->columns, j = x.item - column * (int)a->columns;
+    const int columns = (int)a->columns, runs = (columns + LQCD_COLUMNS_AT_ONCE - 1) / LQCD_COLUMNS_AT_ONCE;
+    const int column = x.item / runs, first = (x.item - column * runs) * LQCD_COLUMNS_AT_ONCE;
     EACH_IN_GROUP (member, a->group) {
         cplx v[MAX_NUMBERS], psi[MAX_NUMBERS];
-        load_numbers(v, count, a->basis, x, j * a->group + member);
         load_numbers(psi, count, a->source, x, column * a->group + member);
-        sum_products(count, sums, v, psi);
+        UNROLLED_ON_GPU (j, LQCD_COLUMNS_AT_ONCE) {
+            if (first + j >= columns) break;
+            real products[3] = {splat(0), splat(0), splat(0)};
+            load_numbers(v, count, a->basis, x, (first + j) * a->group + member);
+            sum_products(count, products, v, psi);
+            sums[2 * j] += products[0];
+            sums[2 * j + 1] += products[1];
+        }
     }
 }
 
-/* Item c columns + j sums <basis j, source c> and |source c|^2. */
+/* An item sums <basis j, source c> for one c and a run of four j, which share the load of the source. */
 SITE_FN void basis_overlaps(const basis_overlaps_args *a, site x, real *sums)
 {
     WITH_SIZE_OF(a->source, sum_overlaps, a, x, sums);
 }
 
-KERNEL(basis_overlaps, TRAITS(.flops = 144, .sums = 3), IN(basis, ANY_SIZE, ITEMS(1)),
-       IN(source, ANY_SIZE, ITEMS(1)), INTEGER(columns), CONSTANT(group))
+KERNEL(basis_overlaps, TRAITS(.flops = 96 * LQCD_COLUMNS_AT_ONCE, .sums = 2 * LQCD_COLUMNS_AT_ONCE),
+       IN(basis, ANY_SIZE, ITEMS(1)), IN(source, ANY_SIZE, ITEMS(1)), INTEGER(columns), CONSTANT(group))
 
 typedef struct {
     lqcd_view out, basis;
