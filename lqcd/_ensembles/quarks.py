@@ -13,13 +13,20 @@ from lqcd._fields.matrix import MatrixField
 from lqcd._fields.spinor import SpinorField
 from lqcd._gauge.field import GaugeField
 from lqcd._operators.operator import Operator
-from lqcd._quarks.base import AdjointQuarks, QuarkOperator, checked_method, default_methods, new_force
+from lqcd._quarks.base import (
+    AdjointQuarks,
+    QuarkOperator,
+    checked_method,
+    default_methods,
+    new_force,
+    normal_preconditioner,
+)
 from lqcd._quarks.even_odd import with_odd_sites
 from lqcd._quarks.wilson.dirac import Dirac, hopping_parameter
 from lqcd._runtime import checks
 from lqcd._runtime.random import Random
-from lqcd.solvers import cg
 from lqcd.solvers._attempts import checked_sloppy
+from lqcd.solvers._krylov import preconditioned_cg
 from lqcd.solvers._solution import Solution
 
 DEFAULT_RTOL = 1e-11
@@ -131,7 +138,9 @@ class TwoFlavors(QuarkTerm):
         """N†⁻¹ b and (N† N)⁻¹ b. Where the method would be CG, one solve gives both."""
         if self._method == "cg" or (self._method == "auto" and default_methods(D)[0] == "cg"):
             N = even_odd(D)
-            x = self._counted(cg(N.H @ N, b, rtol=rtol, **self._solver))
+            x = self._counted(
+                preconditioned_cg(N.H @ N, b, normal_preconditioner(D), rtol=rtol, **self._solver)
+            )
             return N @ x, x
         y = self._solve(D.H, b, rtol)
         return y, self._solve(D, y, rtol)

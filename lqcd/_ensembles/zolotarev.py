@@ -22,7 +22,10 @@ def _residues(zeros: Floats, poles: Floats) -> Floats:
 
 
 class Rational(NamedTuple):
-    """R(y) = scale prod (y + zeros) / (y + poles), with |sqrt(y) R(y) - 1| <= error in its range."""
+    """R(y) = scale prod (y + zeros) / (y + poles), with |sqrt(y) R(y) - 1| <= error in its range.
+
+    The zeros and the poles ascend.
+    """
 
     scale: float
     zeros: Floats
@@ -33,6 +36,11 @@ class Rational(NamedTuple):
     def weights(self) -> Floats:
         """R(y) = scale + sum weights / (y + poles). They are positive."""
         return self.scale * _residues(self.zeros, self.poles)
+
+    @property
+    def shares(self) -> Floats:
+        """For each pole, the most that it makes up of R(y) = 1 / sqrt(y), which is at y = pole."""
+        return self.weights / (2 * np.sqrt(self.poles))
 
     @property
     def root_weights(self) -> Floats:
@@ -61,7 +69,7 @@ def _of_degree(low: float, high: float, degree: int) -> Rational:
     cs, dn = _cs_and_dn(np.arange(degree + 1) / (2 * degree + 1), ratio)
     upper = cs[1:] ** 2
     roots = high * np.concatenate([upper, ratio / upper[::-1]])
-    zeros, poles = roots[0::2], roots[1::2]
+    zeros, poles = roots[0::2][::-1], roots[1::2][::-1]
     extrema = high * dn[:, None] ** 2
     values = np.sqrt(extrema[:, 0]) * np.prod((extrema + zeros) / (extrema + poles), axis=1)
     lowest, highest = float(values.min()), float(values.max())

@@ -39,6 +39,10 @@ class QuarkOperator(EvenOddOperator):
         """What a solve tries by default, in turn."""
         return "bicgstab", "cg"
 
+    def _normal_preconditioner(self) -> Operator | None:
+        """(A† A)⁻¹, where it is cheap enough to speed up CG on N† N, with N = A - kappa² H A⁻¹ H."""
+        return None
+
     def _normalisation(self) -> float:
         """The propagator over M⁻¹."""
         return 1
@@ -220,6 +224,10 @@ def checked_method(method: Any) -> Any:
 
 def default_methods(D: QuarkOperator) -> tuple[str, ...]:
     return D._methods()
+
+
+def normal_preconditioner(D: QuarkOperator) -> Operator | None:
+    return D._normal_preconditioner()
 
 
 def new_force(D: QuarkOperator) -> LinkDerivative:

@@ -170,6 +170,12 @@ def fill_odd_sites(D: EvenOddOperator, whole: V, dagger: bool = False) -> V:
     return whole
 
 
+def fill_even_sites(D: EvenOddOperator, out: V, whole: VectorField) -> V:
+    """Sets the even sites of `out` to those of M whole."""
+    D._combine(view(out, parity=EVEN), (-D._kappa, ONE, whole), (1, LOCAL, whole))
+    return out
+
+
 def with_odd_sites(D: EvenOddOperator, even: V, dagger: bool = False) -> V:
     """The same as a new field, from one on the even sites."""
     whole = empty_like(even, parity=BOTH)

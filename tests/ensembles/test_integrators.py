@@ -69,6 +69,11 @@ def test_rational_terms_reverse_to_rounding(U, kind):
     testing.assert_reversible(kind(kappa=0.11, csw=1, mu=0.3), U, rtol=1e-12)
 
 
+def test_falling_precision_reverses_to_the_tolerance_of_forces(U):
+    term = lqcd.OneFlavor(kappa=0.11, csw=1, solver={"sloppy": "half"})
+    testing.assert_reversible(term, U, rtol=1e-8)
+
+
 def test_leapfrog_is_kick_drift_kick(U):
     term, momenta = lqcd.GaugeAction(5), lqcd.MatrixField.momenta(U.lattice, 1)
     halfway = momenta + 0.05 * term.force(U)

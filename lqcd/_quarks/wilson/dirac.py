@@ -12,7 +12,7 @@ from lqcd._fields.space import Space
 from lqcd._fields.spinor import SpinorField
 from lqcd._fields.vector import VectorField
 from lqcd._gauge.field import GaugeField
-from lqcd._operators.operator import check_like, check_operand, check_out
+from lqcd._operators.operator import Operator, check_like, check_operand, check_out
 from lqcd._quarks.base import QuarkOperator
 from lqcd._quarks.even_odd import INVERSE, ONE, OTHER_PARITY, Summand
 from lqcd._quarks.wilson.clover import CloverField
@@ -197,6 +197,12 @@ class Dirac(QuarkOperator):
     def _methods(self) -> tuple[str, ...]:
         """A twist spreads the spectrum along the imaginary axis, where BiCGStab fails."""
         return ("cg",) if self._wilson.local.twist else ("bicgstab", "cg")
+
+    def _normal_preconditioner(self) -> Operator | None:
+        """With one twisted flavour it is (C² + twist²)⁻¹, which is at hand."""
+        local = self._wilson.local
+        inverse = local.clover_inverse(self._precision) if local.twist and not self.doublet else None
+        return None if inverse is None else Dirac(self._U, kappa=0, clover=inverse).local
 
     def _normalisation(self) -> float:
         return 2 * self._kappa
