@@ -34,6 +34,13 @@ def _quenched(lattice: lqcd.Lattice, sweeps: int) -> lqcd.GaugeField:
     return lqcd.heatbath(lqcd.GaugeField.unit(lattice), 6.0, lqcd.Random(1), sweeps=sweeps, progress=False)
 
 
+def hot_start_quenched(lattice: lqcd.Lattice, sweeps: int, seed: int = 1) -> lqcd.GaugeField:
+    """The links on which QUDA's iterations were counted, given 24³ x 48 sites and 200 sweeps."""
+    rng = lqcd.Random(seed)
+    U = lqcd.GaugeField.random(lattice, rng)
+    return lqcd.heatbath(U, 6.0, rng, sweeps=sweeps, overrelax=2, progress=False)
+
+
 def _solve(name: str, U: lqcd.GaugeField, samples: int, **options: Any) -> tuple[float, int]:
     """The seconds and the iterations for one column of a point source."""
     D, b, solutions = lqcd.Dirac(U, **QUARKS), lqcd.point_source(U.lattice)[0, 0], list[lqcd.Solution]()
@@ -77,6 +84,10 @@ def rows(bench: Bench) -> Iterator[Row]:
         for sloppy in ("half", "single", "double")[not bench.on_gpu :]:
             if bench.wants(name := f"solve/{method}/{sloppy}"):
                 yield _per_iteration(name, links(), samples, method=method, sloppy=sloppy)
+    if bench.wants(name := "solve/cg/iterations"):
+        U = hot_start_quenched(bench.lattice(GPU_EXTENTS, CPU_EXTENTS), sweeps)
+        time, iterations = _solve(name, U, 1, method="cg", sloppy="half")
+        yield Row(name, iterations, "iterations", note=f"half inside double, in {time:.3g} s")
     if bench.wants(name := "solve/default"):
         time, iterations = _solve(name, links(), samples)
         yield Row(name, time, note=f"{iterations} iterations")
