@@ -35,12 +35,14 @@ typedef struct {
     F(device_count, cuDeviceGetCount, int *)                                                                 \
     F(device, cuDeviceGet, int *, int)                                                                       \
     F(device_name, cuDeviceGetName, char *, int, int)                                                        \
+    F(device_uuid, cuDeviceGetUuid, char *, int)                                                             \
     F(device_attribute, cuDeviceGetAttribute, int *, int, int)                                               \
     F(primary_context, cuDevicePrimaryCtxRetain, cu_handle *, int)                                           \
     F(push_context, cuCtxPushCurrent_v2, cu_handle)                                                          \
     F(pop_context, cuCtxPopCurrent_v2, cu_handle *)                                                          \
     F(synchronize_context, cuCtxSynchronize, void)                                                           \
-    F(create_stream, cuStreamCreate, cu_handle *, unsigned)                                                  \
+    F(priorities, cuCtxGetStreamPriorityRange, int *, int *)                                                 \
+    F(create_stream, cuStreamCreateWithPriority, cu_handle *, unsigned, int)                                 \
     F(synchronize_stream, cuStreamSynchronize, cu_handle)                                                    \
     F(query_stream, cuStreamQuery, cu_handle)                                                                \
     F(stream_waits, cuStreamWaitEvent, cu_handle, cu_handle, unsigned)                                       \

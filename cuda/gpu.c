@@ -3,23 +3,22 @@
 
 #include "cuda/launch.h"
 
-lqcd_status lqcd_gpu_enter(lqcd_gpu *gpu, bool *entered)
+static lqcd_status enter(lqcd_device *device)
 {
     LQCD_TRY(lqcd_cu_check_fork());
-    CU_TRY(push_context, gpu->context);
-    *entered = true;
+    CU_TRY(push_context, ((lqcd_gpu *)device)->context);
     return LQCD_OK;
 }
 
-void lqcd_gpu_leave(const bool *entered)
+static void leave(lqcd_device *device)
 {
     cu_handle context;
-    if (*entered) lqcd_cu.pop_context(&context);
+    lqcd_cu.pop_context(&context);
 }
 
 static lqcd_status allocate(lqcd_device *device, lqcd_space space, size_t bytes, void **memory)
 {
-    LQCD_ON_GPU((lqcd_gpu *)device);
+    LQCD_ENTER(device);
     const cu_result result = space == LQCD_ON_HOST
                                  ? lqcd_cu.allocate_host(memory, bytes, CU_HOST_PORTABLE_AND_MAPPED)
                                  : lqcd_cu.allocate(memory, bytes);
@@ -58,26 +57,17 @@ static lqcd_status copy(lqcd_device *device, void *to, const void *from, size_t 
     return LQCD_OK;
 }
 
-static lqcd_status copy_and_wait(lqcd_gpu *gpu, cu_handle stream, void *to, const void *from, size_t bytes)
+static lqcd_status copy_and_wait(lqcd_device *device, void *to, const void *from, size_t bytes)
 {
-    LQCD_ON_GPU(gpu);
-    if (stream == gpu->message_stream) CU_TRY(stream_waits, stream, gpu->marked, 0);
-    CU_TRY(copy, to, from, bytes, stream);
-    CU_TRY(synchronize_stream, stream);
-    return LQCD_OK;
-}
-
-static lqcd_status download(lqcd_device *device, void *to, const void *from, size_t bytes)
-{
-    return copy_and_wait((lqcd_gpu *)device, ((lqcd_gpu *)device)->stream, to, from, bytes);
+    LQCD_TRY(copy(device, to, from, bytes));
+    return device->synchronize(device);
 }
 
 /* The driver takes a copy of pageable memory before it returns, so a small table needs no wait. */
 static lqcd_status upload(lqcd_device *device, void *to, const void *from, size_t bytes)
 {
     enum { SMALL = 4096 };
-    lqcd_gpu *gpu = (lqcd_gpu *)device;
-    if (bytes > SMALL) return copy_and_wait(gpu, gpu->stream, to, from, bytes);
+    if (bytes > SMALL) return copy_and_wait(device, to, from, bytes);
     char pageable[SMALL];
     __builtin_memcpy(pageable, from, bytes);
     return copy(device, to, pageable, bytes);
@@ -110,24 +100,60 @@ static lqcd_status await(lqcd_device *device, const double *slot)
     return LQCD_OK;
 }
 
-static lqcd_status mark(lqcd_device *device)
+static lqcd_status order_streams(lqcd_gpu *gpu, cu_handle earlier, cu_handle event, cu_handle later)
+{
+    LQCD_ON_GPU(gpu);
+    CU_TRY(record_event, event, earlier);
+    CU_TRY(stream_waits, later, event, 0);
+    return LQCD_OK;
+}
+
+static lqcd_status fork_messages(lqcd_device *device)
 {
     lqcd_gpu *gpu = (lqcd_gpu *)device;
-    LQCD_ON_GPU(gpu);
-    CU_TRY(record_event, gpu->marked, gpu->stream);
-    return LQCD_OK;
+    return order_streams(gpu, gpu->stream, gpu->forked, gpu->message_stream);
+}
+
+static lqcd_status join_messages(lqcd_device *device)
+{
+    lqcd_gpu *gpu = (lqcd_gpu *)device;
+    return order_streams(gpu, gpu->message_stream, gpu->joined, gpu->stream);
+}
+
+static lqcd_status drain_messages(lqcd_device *device)
+{
+    return lqcd_gpu_wait_for((lqcd_gpu *)device, device->message_queue);
 }
 
 static lqcd_status gather(lqcd_device *device, void *message, lqcd_zone_part part)
 {
-    return copy_and_wait((lqcd_gpu *)device, ((lqcd_gpu *)device)->message_stream, message, part.zone,
-                         part.bytes);
+    LQCD_ENTER(device);
+    CU_TRY(copy, message, part.zone, part.bytes, device->message_queue);
+    return LQCD_OK;
 }
 
 static lqcd_status scatter(lqcd_device *device, lqcd_zone_part part, const void *message)
 {
-    return copy_and_wait((lqcd_gpu *)device, ((lqcd_gpu *)device)->message_stream, part.zone, message,
-                         part.bytes);
+    LQCD_ENTER(device);
+    CU_TRY(copy, part.zone, message, part.bytes, device->message_queue);
+    return LQCD_OK;
+}
+
+/* Messages come first, or NCCL's kernels would get their turn only when the interior sites are done. */
+static lqcd_status create_streams(lqcd_gpu *gpu)
+{
+    LQCD_ON_GPU(gpu);
+    int least, greatest;
+    CU_TRY(priorities, &least, &greatest);
+    CU_TRY(create_stream, &gpu->stream, CU_STREAM_NON_BLOCKING, least);
+    CU_TRY(create_stream, &gpu->message_stream, CU_STREAM_NON_BLOCKING, greatest);
+    CU_TRY(create_event, &gpu->forked, CU_EVENT_WITHOUT_TIMING);
+    CU_TRY(create_event, &gpu->joined, CU_EVENT_WITHOUT_TIMING);
+    CU_TRY(create_event, &gpu->started, 0);
+    CU_TRY(create_event, &gpu->stopped, 0);
+    gpu->device.queue = gpu->stream;
+    gpu->device.message_queue = gpu->message_stream;
+    return LQCD_OK;
 }
 
 static lqcd_status start(lqcd_gpu *gpu, int ordinal, const lqcd_services *services)
@@ -135,18 +161,12 @@ static lqcd_status start(lqcd_gpu *gpu, int ordinal, const lqcd_services *servic
     int handle, major, minor, cache_bytes;
     CU_TRY(device, &handle, ordinal);
     CU_TRY(device_name, gpu->name, sizeof gpu->name, handle);
+    CU_TRY(device_uuid, gpu->uuid, handle);
     CU_TRY(device_attribute, &major, CU_MAJOR_VERSION, handle);
     CU_TRY(device_attribute, &minor, CU_MINOR_VERSION, handle);
     CU_TRY(device_attribute, &cache_bytes, CU_L2_BYTES, handle);
     CU_TRY(primary_context, &gpu->context, handle);
-    LQCD_ON_GPU(gpu);
-    CU_TRY(create_stream, &gpu->stream, CU_STREAM_NON_BLOCKING);
-    CU_TRY(create_stream, &gpu->message_stream, CU_STREAM_NON_BLOCKING);
-    CU_TRY(create_event, &gpu->marked, CU_EVENT_WITHOUT_TIMING);
-    CU_TRY(create_event, &gpu->started, 0);
-    CU_TRY(create_event, &gpu->stopped, 0);
     gpu->architecture = 10 * major + minor;
-    gpu->services = services;
     gpu->device = (lqcd_device){.ordinal = ordinal,
                                 .tile_indices = LQCD_WARP,
                                 .max_lanes = 1,
@@ -157,16 +177,22 @@ static lqcd_status start(lqcd_gpu *gpu, int ordinal, const lqcd_services *servic
                                 .fill = fill,
                                 .copy = copy,
                                 .upload = upload,
-                                .download = download,
+                                .download = copy_and_wait,
                                 .synchronize = synchronize,
                                 .await = await,
                                 .partials_bytes = lqcd_gpu_partials_bytes,
                                 .run = lqcd_gpu_run,
                                 .shapes = lqcd_gpu_shapes,
                                 .time = lqcd_gpu_time,
-                                .mark = mark,
+                                .fork = fork_messages,
+                                .join = join_messages,
+                                .drain = drain_messages,
                                 .gather = gather,
-                                .scatter = scatter};
+                                .scatter = scatter,
+                                .enter = enter,
+                                .leave = leave};
+    LQCD_TRY(create_streams(gpu));
+    gpu->services = services;
     return LQCD_OK;
 }
 

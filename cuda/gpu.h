@@ -10,9 +10,9 @@ enum { LQCD_MAX_GPUS = 64 };
 typedef struct {
     lqcd_device device;
     const lqcd_services *services;
-    char name[128];
+    char name[128], uuid[16];
     int architecture; /* 90 for sm_90 */
-    cu_handle context, stream, message_stream, marked, started, stopped;
+    cu_handle context, stream, message_stream, forked, joined, started, stopped;
     lqcd_table functions;
 } lqcd_gpu;
 
@@ -31,8 +31,4 @@ lqcd_status lqcd_gpu_owning(const void *address, int *ordinal);
 lqcd_status lqcd_gpu_check_allocation(lqcd_gpu *gpu, const char *start, size_t bytes);
 
 /* Makes the GPU's context current until the enclosing block ends. */
-lqcd_status lqcd_gpu_enter(lqcd_gpu *gpu, bool *entered);
-void lqcd_gpu_leave(const bool *entered);
-#define LQCD_ON_GPU(gpu)                                                                                     \
-    __attribute__((cleanup(lqcd_gpu_leave))) bool entered_ = false;                                          \
-    LQCD_TRY(lqcd_gpu_enter(gpu, &entered_))
+#define LQCD_ON_GPU(gpu) LQCD_ENTER(&(gpu)->device)

@@ -19,8 +19,9 @@ size_t lqcd_gpu_partials_bytes(const lqcd_job *job)
 /* A slab must be whole tiles, or a sum would depend on it. */
 static bool slab_fits(const lqcd_job *job, int planes)
 {
-    const int depth = job->frame.geometry.extent[2];
-    return !job->kernel->traits.ranged && planes < depth && depth % planes == 0 &&
+    const int *extent = job->frame.geometry.extent, depth = extent[2];
+    const bool over_sites = job->frame.indices == (int)plane_indices(job) * depth * extent[3];
+    return !job->kernel->traits.ranged && over_sites && planes < depth && depth % planes == 0 &&
            plane_indices(job) * planes % LQCD_WARP == 0;
 }
 

@@ -61,7 +61,6 @@ class Lattice:
         extents: Sequence[int],
         split: int,
         transport: object,
-        transport_reads_device_memory: bool,
         /,
     ) -> None: ...
 
@@ -222,6 +221,9 @@ def describe(device: int, /) -> dict[str, Any]: ...
 def synchronize(device: int, /) -> None: ...
 def wait_for_stream(device: int, stream: int, /) -> None:
     """Stream 0 stands for all work on the device."""
+
+def call_on(device: int, function: Callable[[], Any], /) -> Any:
+    """Calls it with the GPU's context current."""
 
 def gpu_owning(address: int, /) -> int: ...
 def check_allocation(device: int, start: int, nbytes: int, /) -> None: ...

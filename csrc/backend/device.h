@@ -63,11 +63,30 @@ struct lqcd_device {
     int (*shapes)(const lqcd_job *, lqcd_shape *shapes);
     lqcd_status (*time)(lqcd_device *, const lqcd_job *, int repeats, double *seconds);
 
-    /* Messages: after `mark`, `gather` and `scatter` wait only for the work that came before it. */
-    lqcd_status (*mark)(lqcd_device *);
+    /* Messages have a queue of their own. It waits for the work so far at `fork`. Later work waits for it
+     * at `join`, and the host at `drain`. `gather` and `scatter` go on it. */
+    lqcd_status (*fork)(lqcd_device *);
+    lqcd_status (*join)(lqcd_device *);
+    lqcd_status (*drain)(lqcd_device *);
     lqcd_status (*gather)(lqcd_device *, void *message, lqcd_zone_part);
     lqcd_status (*scatter)(lqcd_device *, lqcd_zone_part, const void *message);
+
+    /* Between these, the calling thread may hand the device's memory and queues to another library. */
+    lqcd_status (*enter)(lqcd_device *);
+    void (*leave)(lqcd_device *);
+    void *queue, *message_queue; /* a GPU's streams */
 };
+
+static inline void lqcd_device_leave(lqcd_device *const *device)
+{
+    if (*device) (*device)->leave(*device);
+}
+
+/* Enters the device until the enclosing block ends. */
+#define LQCD_ENTER(device)                                                                                   \
+    __attribute__((cleanup(lqcd_device_leave))) lqcd_device *entered_ = NULL;                                \
+    LQCD_TRY((device)->enter(device));                                                                       \
+    entered_ = (device)
 
 /* A NaN that no arithmetic makes. */
 #define LQCD_PENDING 0x7ff4c0dec0dec0deULL

@@ -1,83 +1,122 @@
 #include "core/exchange.h"
 
-static lqcd_zone_part foreign_part(const lqcd_geometry *geometry, const lqcd_format *format, int mu, int side,
-                                   char *zone, size_t bytes)
+#include "core/plans.h"
+
+size_t lqcd_zone_bytes(const lqcd_lattice *lattice, const lqcd_format *format, int indices)
 {
-    const size_t bit = geometry->lane_bit[mu];
-    if (!bit) return (lqcd_zone_part){zone, bytes, bytes, 0};
-    const bool whole_halves = format->precision == LQCD_DOUBLE && 2 * (int)bit == geometry->lanes;
-    const size_t run = bit * lqcd_element_bytes(format->precision) * (whole_halves ? format->reals : 1);
-    return (lqcd_zone_part){zone, bytes, run, side * run};
+    return (size_t)format->items * lqcd_parities(format->parity) *
+           lqcd_stored_bytes(lattice, format, indices);
 }
 
-lqcd_status lqcd_exchange_init(lqcd_exchange *exchange, const lqcd_lattice *lattice,
-                               const lqcd_format *format, char *zones, const int start[4], const int size[4],
+lqcd_zones lqcd_zones_of(const lqcd_lattice *lattice, const lqcd_format *format, const int indices[4])
+{
+    lqcd_zones zones;
+    for (int mu = 0; mu < 4; mu++) {
+        const size_t bit = lattice->geometry.lane_bit[mu];
+        const bool whole_halves = format->precision == LQCD_DOUBLE && 2 * (int)bit == lattice->geometry.lanes;
+        zones.bytes[mu] = lqcd_zone_bytes(lattice, format, indices[mu]);
+        zones.run[mu] = bit * lqcd_element_bytes(format->precision) * (whole_halves ? format->reals : 1);
+    }
+    return zones;
+}
+
+static lqcd_status choose_plan(lqcd_exchange *exchange, const lqcd_lattice *lattice, lqcd_zones zones,
                                int directions)
 {
-    const size_t copies = (size_t)format->items * lqcd_parities(format->parity);
-    size_t total = 0;
-    exchange->lattice = lattice;
-    for (int i = 0; i < 8 && lattice->transport.start && copies; i++) {
-        const int mu = i / 2, side = i % 2;
-        if (!(((directions & lattice->geometry.split) >> mu) & 1)) continue;
-        char *zone = zones + copies * lqcd_stored_bytes(lattice, format, start[mu] + side * size[mu]);
-        const lqcd_zone_part part = foreign_part(&lattice->geometry, format, mu, side, zone,
-                                                 copies * lqcd_stored_bytes(lattice, format, size[mu]));
-        const size_t bytes = part.run == part.bytes ? part.bytes : part.bytes / 2;
-        exchange->parts[exchange->count] = part;
-        exchange->messages[exchange->count++] = (lqcd_message){.mu = mu, .side = side, .bytes = bytes};
-        total += bytes;
-    }
-    if (!exchange->count) return LQCD_OK;
-
-    const lqcd_space space = lattice->transport.reads_device_memory ? LQCD_ON_DEVICE : LQCD_ON_HOST;
-    LQCD_TRY(lqcd_buffer_new(&exchange->sent, lattice->device, space, total));
-    LQCD_TRY(lqcd_buffer_new(&exchange->received, lattice->device, space, total));
-    size_t offset = 0;
-    for (lqcd_message *message = exchange->messages; message < exchange->messages + exchange->count;
-         message++) {
-        message->sent = exchange->sent->memory + offset;
-        message->received = exchange->received->memory + offset;
-        offset += message->bytes;
-    }
-    return lattice->device->mark(lattice->device);
+    *exchange = (lqcd_exchange){.transport = lattice->transport, .zones = zones};
+    size_t bytes[4];
+    for (int mu = 0; mu < 4; mu++)
+        bytes[mu] = (directions >> mu) & 1 ? zones.bytes[mu] >> (zones.run[mu] > 0) : 0;
+    if (!lattice->transport || !lqcd_bytes_of_faces(bytes)) return LQCD_OK;
+    return lqcd_plan_for(&exchange->plan, lattice->transport, bytes);
 }
 
-lqcd_status lqcd_exchange_start(lqcd_exchange *exchange)
+lqcd_status lqcd_exchange_init(lqcd_exchange *exchange, const lqcd_lattice *lattice, lqcd_zones zones,
+                               int directions)
 {
-    const lqcd_transport *transport = &exchange->lattice->transport;
-    lqcd_device *device = exchange->lattice->device;
-    for (int i = 0; i < exchange->count; i++)
-        LQCD_TRY(device->gather(device, exchange->messages[i].sent, exchange->parts[i]));
-    return exchange->count ? transport->start(transport->context, exchange->messages, exchange->count)
-                           : LQCD_OK;
-}
-
-lqcd_status lqcd_exchange_receive(lqcd_exchange *exchange)
-{
-    const lqcd_transport *transport = &exchange->lattice->transport;
-    lqcd_device *device = exchange->lattice->device;
-    if (exchange->count) LQCD_TRY(transport->wait(transport->context, false));
-    for (int i = 0; i < exchange->count; i++)
-        LQCD_TRY(device->scatter(device, exchange->parts[i], exchange->messages[i].received));
+    LQCD_TRY(choose_plan(exchange, lattice, zones, directions));
+    const lqcd_transport *transport = lattice->transport;
+    const size_t bytes = lqcd_bytes_of_faces(zones.bytes);
+    if (exchange->plan && transport->space == LQCD_ON_DEVICE &&
+        lqcd_bytes_of_faces(exchange->plan->bytes) == bytes) {
+        exchange->outgoing = transport->sent->memory;
+        exchange->incoming = transport->received->memory;
+    } else if (bytes) {
+        LQCD_TRY(lqcd_buffer_new(&exchange->own, lattice->device, LQCD_ON_DEVICE, bytes));
+        exchange->outgoing = exchange->incoming = exchange->own->memory;
+    }
     return LQCD_OK;
 }
 
-lqcd_status lqcd_exchange_finish(lqcd_exchange *exchange)
+void lqcd_exchange_clear(lqcd_exchange *exchange) { lqcd_buffer_clear(&exchange->own); }
+
+/* Copies what travels out of the zones, or back into them, unless they are the messages themselves. */
+static lqcd_status stage(const lqcd_exchange *exchange, bool arriving)
 {
-    const lqcd_transport *transport = &exchange->lattice->transport;
-    return exchange->count ? transport->wait(transport->context, true) : LQCD_OK;
+    const lqcd_transport *transport = exchange->transport;
+    lqcd_device *device = transport->device;
+    if (exchange->outgoing != exchange->incoming) return LQCD_OK;
+    char *zone = exchange->outgoing, *message = (arriving ? transport->received : transport->sent)->memory;
+    for (int i = 0; i < 8; i++) {
+        const int mu = i / 2, side = i % 2;
+        const size_t bytes = exchange->zones.bytes[mu], run = exchange->zones.run[mu];
+        const lqcd_zone_part part = {zone, bytes, run ? run : bytes, side * run};
+        if (exchange->plan->bytes[mu])
+            LQCD_TRY(arriving ? device->scatter(device, part, message)
+                              : device->gather(device, message, part));
+        zone += bytes;
+        message += exchange->plan->bytes[mu];
+    }
+    return LQCD_OK;
 }
 
-lqcd_status lqcd_exchange_run(lqcd_exchange *exchange)
+static lqcd_status send_zones(const lqcd_exchange *exchange)
 {
-    LQCD_TRY(lqcd_exchange_start(exchange));
-    LQCD_TRY(lqcd_exchange_receive(exchange));
-    return lqcd_exchange_finish(exchange);
+    lqcd_transport *transport = exchange->transport;
+    LQCD_TRY(stage(exchange, false));
+    if (!transport->queued) LQCD_TRY(transport->device->drain(transport->device));
+    LQCD_ENTER(transport->device);
+    transport->signals->steps++; /* twice: starting may wait for a neighbour, and may fail halfway */
+    LQCD_TRY(transport->start(transport, exchange->plan));
+    transport->signals->steps++;
+    return LQCD_OK;
 }
 
-void lqcd_exchange_clear(lqcd_exchange *exchange)
+static lqcd_status wait_on_host(lqcd_transport *transport, bool for_sends)
 {
-    lqcd_buffer_clear(&exchange->sent);
-    lqcd_buffer_clear(&exchange->received);
+    if (transport->queued) return LQCD_OK;
+    LQCD_ENTER(transport->device);
+    return transport->wait(transport, for_sends);
+}
+
+lqcd_status lqcd_exchange_overlap(const lqcd_exchange *exchange, lqcd_region_launch *launch, void *context)
+{
+    if (!exchange->plan) return launch(context, LQCD_EVERYWHERE);
+    lqcd_device *device = exchange->transport->device;
+    LQCD_TRY(device->fork(device));
+    /* A GPU runs the interior while the host sends. The CPU must send first. */
+    const bool launch_returns_early = device->ordinal != LQCD_HOST;
+    if (launch_returns_early) LQCD_TRY(launch(context, LQCD_INTERIOR));
+    LQCD_TRY(send_zones(exchange));
+    if (!launch_returns_early) LQCD_TRY(launch(context, LQCD_INTERIOR));
+    LQCD_TRY(wait_on_host(exchange->transport, false));
+    LQCD_TRY(stage(exchange, true));
+    LQCD_TRY(device->join(device));
+    LQCD_TRY(launch(context, LQCD_BOUNDARY));
+    return wait_on_host(exchange->transport, true); /* last, as the work before hides a neighbour's delay */
+}
+
+static lqcd_status no_work(void *context, lqcd_region region) { return LQCD_OK; }
+
+lqcd_status lqcd_exchange_run(const lqcd_exchange *exchange)
+{
+    return lqcd_exchange_overlap(exchange, no_work, NULL);
+}
+
+lqcd_status lqcd_exchange_in_place(const lqcd_lattice *lattice, lqcd_zones zones, char *memory)
+{
+    lqcd_exchange exchange;
+    LQCD_TRY(choose_plan(&exchange, lattice, zones, LQCD_ALL_DIRECTIONS));
+    exchange.outgoing = exchange.incoming = memory;
+    return lqcd_exchange_run(&exchange);
 }

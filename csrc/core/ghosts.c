@@ -62,9 +62,10 @@ static lqcd_status fill(char *zones, const lqcd_field *field, const lqcd_lattice
         const lqcd_work work = {
             .items = format->items, .parity = format->parity, .range = 2 * g->zone_size[mu]};
         LQCD_TRY(lqcd_launch(lattice, &lqcd_kernel_fill_ghosts, &args, work));
-        LQCD_SCOPED(lqcd_exchange) exchange = {0};
-        LQCD_TRY(lqcd_exchange_init(&exchange, lattice, format, zones, g->zone_start, g->zone_size, 1 << mu));
-        LQCD_TRY(lqcd_exchange_run(&exchange));
+        int indices[4] = {0};
+        indices[mu] = g->zone_size[mu];
+        LQCD_TRY(lqcd_exchange_in_place(lattice, lqcd_zones_of(lattice, format, indices),
+                                        zones + lqcd_zone_bytes(lattice, format, g->zone_start[mu])));
     }
     return LQCD_OK;
 }
@@ -80,9 +81,8 @@ lqcd_status lqcd_ghosts_of(lqcd_buffer **ghosts, const lqcd_field *field, const 
         if (*ghosts) return LQCD_OK;
         replace_kept(field->buffer, NULL);
     }
-    const size_t copies = (size_t)format->items * lqcd_parities(format->parity);
     LQCD_TRY(lqcd_buffer_new(ghosts, lattice->device, LQCD_ON_DEVICE,
-                             copies * lqcd_stored_bytes(lattice, format, lattice->ghost_indices)));
+                             lqcd_zone_bytes(lattice, format, lattice->ghost_indices)));
     LQCD_TRY(fill((*ghosts)->memory, field, lattice, label.directions));
     (*ghosts)->label = label;
     if (keep) replace_kept(field->buffer, *ghosts);

@@ -1,28 +1,12 @@
 /* One rank's block of a lattice, on one device. */
 #pragma once
 
-#include "backend/device.h"
-
-/* `received` is filled by the rank on `side` along mu (0 behind, 1 ahead); `sent` goes the other way. */
-typedef struct {
-    int mu, side;
-    void *sent, *received;
-    size_t bytes;
-} lqcd_message;
-
-/* How ranks talk. Each function is collective. */
-typedef struct {
-    void *context;
-    bool reads_device_memory;
-    lqcd_status (*start)(void *context, const lqcd_message *messages, int count);
-    lqcd_status (*wait)(void *context, bool for_sends); /* or else for the messages that arrive */
-    lqcd_status (*sum)(void *context, double *values, int count);
-} lqcd_transport;
+#include "core/transport.h"
 
 typedef struct {
     lqcd_device *device;
     const lqcd_services *services;
-    lqcd_transport transport; /* all zero for a process alone */
+    lqcd_transport *transport; /* NULL if nothing travels */
     lqcd_geometry geometry;
     int indices, ghost_indices, halo_indices;
 } lqcd_lattice;

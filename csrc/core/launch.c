@@ -21,7 +21,7 @@ lqcd_job lqcd_job_for(const lqcd_lattice *lattice, const lqcd_kernel *kernel, co
     lqcd_job job = {.kernel = kernel,
                     .args = args,
                     .frame = {.geometry = lattice->geometry,
-                              .indices = kernel->traits.ranged ? work.range : lattice->indices,
+                              .indices = kernel->traits.ranged || work.range ? work.range : lattice->indices,
                               .items = work.items,
                               .parity = work.parity,
                               .skip = work.skip},

@@ -58,6 +58,7 @@ static lqcd_status copy(lqcd_device *device, void *to, const void *from, size_t 
 }
 
 static lqcd_status nothing_pending(lqcd_device *device) { return LQCD_OK; }
+static void leave(lqcd_device *device) {}
 static lqcd_status await(lqcd_device *device, const double *slot) { return LQCD_OK; }
 
 /* Chunks follow from the lattice alone, so sums do not depend on the number of threads. */
@@ -184,9 +185,13 @@ static lqcd_device cpu = {.ordinal = -1,
                           .await = await,
                           .partials_bytes = partials_bytes,
                           .run = run,
-                          .mark = nothing_pending,
+                          .fork = nothing_pending,
+                          .join = nothing_pending,
+                          .drain = nothing_pending,
                           .gather = gather,
-                          .scatter = scatter};
+                          .scatter = scatter,
+                          .enter = nothing_pending,
+                          .leave = leave};
 
 static void before_fork(void) { pthread_mutex_lock(&cpu.lock); }
 static void after_fork(void) { pthread_mutex_unlock(&cpu.lock); }

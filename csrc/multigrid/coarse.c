@@ -56,28 +56,23 @@ lqcd_status lqcd_regroup(const lqcd_lattice *lattice, regroup_args args)
                           (lqcd_work){.items = blocks->items, .range = blocks->sites * blocks->length});
 }
 
-static lqcd_status make_halo(lqcd_coarse_field *halo, const lqcd_lattice *lattice,
-                             const lqcd_stencil *stencil, lqcd_coarse in)
+/* The halo is then `exchange->incoming`. */
+static lqcd_status exchange_faces(lqcd_exchange *exchange, const lqcd_lattice *lattice,
+                                  const lqcd_stencil *stencil, lqcd_coarse in)
 {
-    int sites = 0, start[4], size[4]; /* the exchange counts in floats */
+    lqcd_zones zones = {0};
+    lqcd_coarse faces = in;
+    faces.sites = 0;
     for (int mu = 0; mu < 4; mu++) {
-        start[mu] = sites * 2 * in.plane;
-        size[mu] = stencil->face_sizes[mu] * 2 * in.plane;
-        sites += 2 * stencil->face_sizes[mu];
+        zones.bytes[mu] = sizeof(float) * 2 * in.plane * stencil->face_sizes[mu];
+        faces.sites += 2 * stencil->face_sizes[mu];
     }
-    if (!sites) return LQCD_OK;
-    LQCD_TRY(lqcd_coarse_field_init(halo, lattice, sites, in.plane / in.length, in.length));
-    halo->view.items = in.items;
-    LQCD_TRY(lqcd_regroup(
-        lattice, (regroup_args){.blocks = halo->view, .coarse = in, .blocking = {stencil->faces, 1}}));
-
-    lqcd_lattice ranks = without_sites(lattice, 1);
-    ranks.geometry.split = lattice->geometry.split;
-    const lqcd_format floats = {.items = 1, .precision = LQCD_SINGLE, .reals = 1};
-    LQCD_SCOPED(lqcd_exchange) exchange = {0};
-    LQCD_TRY(lqcd_exchange_init(&exchange, &ranks, &floats, halo->buffer->memory, start, size,
-                                LQCD_ALL_DIRECTIONS));
-    return lqcd_exchange_run(&exchange);
+    if (!faces.sites) return LQCD_OK;
+    LQCD_TRY(lqcd_exchange_init(exchange, lattice, zones, LQCD_ALL_DIRECTIONS));
+    faces.data = (float *)exchange->outgoing;
+    LQCD_TRY(lqcd_regroup(lattice,
+                          (regroup_args){.blocks = faces, .coarse = in, .blocking = {stencil->faces, 1}}));
+    return lqcd_exchange_run(exchange);
 }
 
 lqcd_status lqcd_coarse_multiply(const lqcd_lattice *lattice, lqcd_coarse out, const lqcd_coarse *y,
@@ -87,13 +82,13 @@ lqcd_status lqcd_coarse_multiply(const lqcd_lattice *lattice, lqcd_coarse out, c
     const int items = out.items * out.length / m->rows, rows = m->sites * m->rows;
     if (out.sites != m->sites || in.items * in.length != items * (m->columns << m->chiral))
         return LQCD_FAIL(LQCD_BAD_ARGUMENT, "the coarse fields do not fit the matrices");
-    LQCD_SCOPED(lqcd_coarse_field) halo = {0};
-    LQCD_TRY(make_halo(&halo, lattice, stencil, in));
+    LQCD_SCOPED(lqcd_exchange) exchange = {0};
+    LQCD_TRY(exchange_faces(&exchange, lattice, stencil, in));
     coarse_multiply_args args = {.out = out,
                                  .in = in,
                                  .y = y ? *y : (lqcd_coarse){0},
                                  .matrices = *m,
-                                 .halo = halo.view.data,
+                                 .halo = (float *)exchange.incoming,
                                  .factor = factor,
                                  .items = items,
                                  .together = items == 1 ? 1 : LQCD_ITEMS_AT_ONCE};

@@ -53,8 +53,8 @@ static PyObject *describe(PyObject *module, PyObject *ordinal)
     if (device->ordinal < 0)
         return Py_BuildValue("{sisi}", "lanes", device->max_lanes, "threads", lqcd_cpu_threads());
     const lqcd_gpu *gpu = (lqcd_gpu *)device;
-    return Py_BuildValue("{sssisK}", "name", gpu->name, "architecture", gpu->architecture, "stream",
-                         (lqcd_bits)gpu->stream);
+    return Py_BuildValue("{sssy#sisK}", "name", gpu->name, "uuid", gpu->uuid, (Py_ssize_t)sizeof gpu->uuid,
+                         "architecture", gpu->architecture, "stream", (lqcd_bits)gpu->stream);
 }
 
 static PyObject *synchronize(PyObject *module, PyObject *ordinal)
@@ -70,6 +70,18 @@ static PyObject *wait_for_stream(PyObject *module, PyObject *args)
     if (!PyArg_ParseTuple(args, "O&K", as_device, &device, &stream)) return NULL;
     if (device->ordinal < 0) Py_RETURN_NONE;
     return lqcd_none_or_raise(WITHOUT_GIL(lqcd_gpu_wait_for((lqcd_gpu *)device, (cu_handle)stream)));
+}
+
+static PyObject *call_on(PyObject *module, PyObject *args)
+{
+    lqcd_device *device;
+    PyObject *function;
+    if (!PyArg_ParseTuple(args, "O&O", as_device, &device, &function)) return NULL;
+    const lqcd_status status = device->enter(device);
+    if (status != LQCD_OK) return lqcd_raise(status);
+    PyObject *result = PyObject_CallNoArgs(function);
+    device->leave(device);
+    return result;
 }
 
 static PyObject *gpu_owning(PyObject *module, PyObject *address)
@@ -130,6 +142,7 @@ PyMethodDef lqcd_device_functions[] = {
     METHOD("describe", describe, METH_O),
     METHOD("synchronize", synchronize, METH_O),
     METHOD("wait_for_stream", wait_for_stream, METH_VARARGS),
+    METHOD("call_on", call_on, METH_VARARGS),
     METHOD("gpu_owning", gpu_owning, METH_O),
     METHOD("check_allocation", check_allocation, METH_VARARGS),
     METHOD("copy", copy, METH_VARARGS),

@@ -16,7 +16,6 @@
 typedef struct {
     PyObject_HEAD
     lqcd_lattice lattice;
-    PyObject *transport;
 } LatticeObject;
 
 typedef struct {
@@ -60,6 +59,10 @@ lqcd_status lqcd_end_callback(PyObject *result, PyGILState_STATE gil);
 
 /* The CPU for -1, else that GPU. */
 lqcd_status lqcd_device_for(int ordinal, lqcd_device **device);
+
+/* The core's side of a transport of lqcd/_runtime/transports.py, or NULL with an exception. */
+lqcd_transport *lqcd_transport_new(PyObject *owner, lqcd_device *device);
+void lqcd_transport_free(lqcd_transport *transport);
 
 /* A new Field that shares all of `field`'s memory. */
 PyObject *lqcd_wrap_field(LatticeObject *lattice, const lqcd_field *field);

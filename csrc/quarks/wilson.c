@@ -54,42 +54,37 @@ static lqcd_status launch(const lqcd_lattice *lattice, hop_args *args, lqcd_work
     return lqcd_launch(lattice, hops ? &lqcd_kernel_hop : &lqcd_kernel_local_term, args, work);
 }
 
+typedef struct {
+    const lqcd_lattice *lattice;
+    hop_args *args;
+    lqcd_work work;
+} hop_launch;
+
+static lqcd_status launch_region(void *context, lqcd_region region)
+{
+    const hop_launch *hop = context;
+    hop->args->region = region;
+    return launch(hop->lattice, hop->args, lqcd_work_on(region, hop->lattice, hop->work));
+}
+
 static lqcd_status hop_with_halo(const lqcd_lattice *lattice, hop_args *args, lqcd_work work,
                                  const lqcd_hop *hop)
 {
-    const lqcd_geometry *g = &lattice->geometry;
     lqcd_format format = hop->out->format;
     format.reals = 12;
-    LQCD_SCOPED(lqcd_buffer) *halo = NULL;
-    const size_t copies = (size_t)format.items * lqcd_parities(format.parity);
-    LQCD_TRY(lqcd_buffer_new(&halo, lattice->device, LQCD_ON_DEVICE,
-                             copies * lqcd_stored_bytes(lattice, &format, lattice->halo_indices)));
+    const lqcd_zones zones = lqcd_zones_of(lattice, &format, lattice->geometry.face_size);
+    LQCD_SCOPED(lqcd_exchange) exchange = {0};
+    LQCD_TRY(lqcd_exchange_init(&exchange, lattice, zones, ~hop->dropped));
+
     args->halo = (lqcd_view){.items = format.items, .precision = format.precision, .reals = format.reals};
-    lqcd_view_attach(&args->halo, lattice, &format, halo->memory);
+    lqcd_view_attach(&args->halo, lattice, &format, exchange.outgoing);
     const lqcd_work faces = {.items = format.items,
                              .parity = format.parity,
                              .range = lattice->halo_indices,
                              .cost = lqcd_packing_cost(lattice, args)};
     LQCD_TRY(lqcd_launch(lattice, &lqcd_kernel_pack_halo, args, faces));
-
-    LQCD_SCOPED(lqcd_exchange) exchange = {0};
-    LQCD_TRY(lqcd_exchange_init(&exchange, lattice, &format, halo->memory, g->face_start, g->face_size,
-                                ~hop->dropped));
-    if (!exchange.count) return launch(lattice, args, work);
-
-    /* A GPU runs the interior while the host sends. The CPU must send first. */
-    const bool launch_returns_early = lattice->device->ordinal >= 0;
-    if (!launch_returns_early) LQCD_TRY(lqcd_exchange_start(&exchange));
-    args->region = LQCD_INTERIOR;
-    work.more_to_add = true;
-    LQCD_TRY(launch(lattice, args, work));
-    if (launch_returns_early) LQCD_TRY(lqcd_exchange_start(&exchange));
-    LQCD_TRY(lqcd_exchange_receive(&exchange));
-    args->region = LQCD_BOUNDARY;
-    work.more_to_add = false;
-    work.add_to_sums = true;
-    LQCD_TRY(launch(lattice, args, work));
-    return lqcd_exchange_finish(&exchange);
+    lqcd_view_attach(&args->halo, lattice, &format, exchange.incoming);
+    return lqcd_exchange_overlap(&exchange, launch_region, &(hop_launch){lattice, args, work});
 }
 
 static bool covers(const lqcd_field *field, const lqcd_field *out, int parity)

@@ -2,10 +2,10 @@
 #pragma once
 
 #include "backend/types.h"
+#include "site/rank_args.h"
 
 /* What P and Q can be: nothing, 1, A or its inverse. */
 typedef enum { LQCD_FACTOR_NONE, LQCD_FACTOR_ONE, LQCD_FACTOR_LOCAL, LQCD_FACTOR_INVERSE } lqcd_factor;
-typedef enum { LQCD_EVERYWHERE, LQCD_INTERIOR, LQCD_BOUNDARY } lqcd_region;
 
 /* A = C + i twist gamma5 tau3 - flip tau1. */
 typedef struct {

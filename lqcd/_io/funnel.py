@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, BinaryIO, Protocol
 
-from lqcd._runtime.comm import private_side, raising_on_all
+from lqcd._runtime.comm import group_of, raising_on_all
 
 _PARCEL_BYTES = 4 * 2**20
 _TAG = 100  # Halos use the lowest tags of the same communicator.
@@ -59,7 +59,7 @@ def funnel(file: BinaryIO, comm: Any) -> Iterator[Sink]:
     if comm is None or comm.size == 1:
         yield file
         return
-    comm = private_side(comm)[0]
+    comm = group_of(comm).comm
     with raising_on_all(comm):
         if comm.rank == 0:
             parcels = _parcels(comm)

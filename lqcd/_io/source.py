@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from lqcd._runtime.agreement import compare_ranks
-from lqcd._runtime.comm import Transport, private_side, raising_on_all
+from lqcd._runtime.comm import group_of, raising_on_all
 from lqcd._runtime.errors import FileFormatError
 
 Path = str | os.PathLike[str]
@@ -69,7 +69,7 @@ def open_source(path: Path, comm: Any, **options: object) -> Iterator[Source]:
     A FileFormatError raised in the block gains the file's name.
     """
     if comm is not None:
-        comm = private_side(comm)[0]
+        comm = group_of(comm).comm
     try:
         with ExitStack() as stack:
             with raising_on_all(comm):
@@ -80,7 +80,7 @@ def open_source(path: Path, comm: Any, **options: object) -> Iterator[Source]:
                     raise FileFormatError("the file is empty")
             if comm is not None:
                 same = {"path": full_name(path, comm), "the file's size": source.size, **options}
-                compare_ranks(Transport(comm, neighbors=()), same)
+                compare_ranks(group_of(comm), same)
             yield source
     except FileFormatError as error:
         error.args = (f"{os.fsdecode(path)}: {error}",)

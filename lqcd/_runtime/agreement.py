@@ -9,7 +9,7 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import NDArray
 
-from lqcd._runtime.comm import Transport
+from lqcd._runtime.comm import Group
 from lqcd._runtime.random import Random
 
 IMMUTABLE = frozenset({bool, int, float, complex, str, type(None)})
@@ -43,14 +43,14 @@ def _digest(*named_values: tuple[str, object]) -> NDArray[np.float64]:
 _recent_digest = functools.lru_cache(256)(_digest)  # for quick calls that repeat, such as a shift
 
 
-def compare_ranks(transport: Transport, named_values: Mapping[str, object]) -> None:
+def compare_ranks(group: Group, named_values: Mapping[str, object]) -> None:
     """Collective. Ranks that agree exchange one number."""
     digest = _recent_digest if IMMUTABLE.issuperset(map(type, named_values.values())) else _digest
-    digests = transport.collect(digest(*named_values.items()))[:, 0].tolist()
+    digests = group.collect(digest(*named_values.items()))[:, 0].tolist()
     if len(set(digests)) == 1:
         return
     rank = next(rank for rank, theirs in enumerate(digests) if theirs != digests[0])
-    everyones = transport.comm.allgather({name: _spelled(value) for name, value in named_values.items()})
+    everyones = group.comm.allgather({name: _spelled(value) for name, value in named_values.items()})
     first, other = everyones[0], everyones[rank]
     if list(first) != list(other):
         raise ValueError(

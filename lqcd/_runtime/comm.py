@@ -1,30 +1,99 @@
 """What ranks say to each other, through mpi4py. MPI is imported only once there is a communicator."""
 
+import ctypes
 import functools
 import pickle
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from lqcd._runtime.interrupts import held_on
+from lqcd._runtime.departures import Lookout
+from lqcd._runtime.interrupts import HeldInterrupt
+
+NOTHING = np.empty(0)
 
 
-def _raise_first(comm: Any, error: BaseException | None) -> None:
-    """Raises on every rank if any has an error. Collective."""
-    try:
-        portable = pickle.loads(pickle.dumps(error))
-    except Exception:
-        portable = RuntimeError(repr(error))
-    errors = comm.allgather(portable)
-    if error is not None:
-        raise error
-    for rank, theirs in enumerate(errors):
-        if theirs is not None:
-            theirs.add_note(f"This happened on rank {rank}.")
-            raise theirs
+class Signals(ctypes.Structure):
+    """What the core shares with a Group: `lqcd_signals` in csrc/core/transport.h."""
+
+    _fields_ = (("steps", ctypes.c_int64), ("stop", ctypes.c_int64))
+
+
+class Group:
+    """lqcd's side of a communicator. `comm` is a duplicate, which no user's message can reach."""
+
+    def __init__(self, users_comm: Any) -> None:
+        from mpi4py import MPI
+
+        node = users_comm.Split_type(MPI.COMM_TYPE_SHARED)
+        self.rank_in_node: int = node.rank
+        node.Free()
+        self.comm, self.signals, self._mpi = users_comm.Dup(), Signals(), MPI
+        self.interrupt: HeldInterrupt | None = None  # during long work
+        self.lookout = Lookout(self.comm, self.signals)
+        self.nccl: dict[tuple[int, ...], Any] = {}  # its communicators, by the ranks' GPUs
+
+    def close(self) -> None:
+        self.lookout.close()
+        for communicator in self.nccl.values():
+            communicator.destroy()
+        self.comm.Free()
+
+    def raise_first(self, error: BaseException | None) -> None:
+        """Raises on every rank if any has an error. Collective."""
+        try:
+            portable = pickle.loads(pickle.dumps(error))
+        except Exception:
+            portable = RuntimeError(repr(error))
+        self.signals.steps += 1
+        errors = self.comm.allgather(portable)
+        if error is not None:
+            raise error
+        for rank, theirs in enumerate(errors):
+            if theirs is not None:
+                theirs.add_note(f"This happened on rank {rank}.")
+                raise theirs
+
+    def collect(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Every rank's values, in the order of ranks, so that all go on to compute the same bits.
+
+        If one of them holds an interrupt back, all raise it.
+        """
+        error = self.interrupt.take() if self.interrupt else None
+        own = np.empty(values.size + 1)
+        own[:-1], own[-1] = values.ravel(), error is not None
+        collected = np.empty((self.comm.size, own.size))
+        self.signals.steps += 1
+        self.comm.Allgather([own, self._mpi.DOUBLE], [collected, self._mpi.DOUBLE])
+        if any(collected[:, -1].tolist()):  # quicker than NumPy's any
+            self.raise_first(error)
+        return collected[:, :-1].reshape(self.comm.size, *values.shape)
+
+
+@functools.cache
+def _keys() -> tuple[int, int]:
+    """Under which a Group hangs on the user's communicator, which it goes with, and on its duplicate."""
+    from mpi4py import MPI
+
+    return MPI.Comm.Create_keyval(delete_fn=lambda comm, key, group: group.close()), MPI.Comm.Create_keyval()
+
+
+def group_of(comm: Any) -> Group:
+    """The Group of a communicator, or of its duplicate. Collective the first time."""
+    from mpi4py import MPI
+
+    if not isinstance(comm, MPI.Intracomm) or comm == MPI.COMM_NULL:
+        raise TypeError(f"comm must be an mpi4py communicator that this rank belongs to, not {comm!r}")
+    users, own = _keys()
+    group: Any = comm.Get_attr(own) or comm.Get_attr(users)
+    if group is None:
+        group = Group(comm)
+        comm.Set_attr(users, group)
+        group.comm.Set_attr(own, group)
+    return group
 
 
 @contextmanager
@@ -33,70 +102,9 @@ def raising_on_all(comm: Any) -> Iterator[None]:
     if comm is None or comm.size == 1:
         yield
         return
+    group = group_of(comm)
     try:
         yield
     except (Exception, KeyboardInterrupt) as error:
-        _raise_first(comm, error)
-    _raise_first(comm, None)
-
-
-@functools.cache
-def _private_key() -> int:
-    from mpi4py import MPI
-
-    return MPI.Comm.Create_keyval(delete_fn=lambda comm, key, private: private[0].Free())
-
-
-def private_side(comm: Any) -> tuple[Any, int]:
-    """A duplicate that no user's message can reach, and this rank's number within its node."""
-    from mpi4py import MPI
-
-    if not isinstance(comm, MPI.Intracomm) or comm == MPI.COMM_NULL:
-        raise TypeError(f"comm must be an mpi4py communicator that this rank belongs to, not {comm!r}")
-    if comm.Get_attr(_private_key()) is None:
-        node = comm.Split_type(MPI.COMM_TYPE_SHARED)
-        comm.Set_attr(_private_key(), (comm.Dup(), node.rank))
-        node.Free()
-    private: Any = comm.Get_attr(_private_key())
-    return private
-
-
-class Transport:
-    """The callbacks of the C core. `neighbors[mu]` is the rank behind and the rank ahead."""
-
-    def __init__(self, comm: Any, neighbors: Sequence[tuple[int, int]]) -> None:
-        from mpi4py import MPI
-
-        self.comm, self.neighbors, self._mpi = comm, neighbors, MPI
-        self._receives: list[Any] = []
-        self._sends: list[Any] = []
-
-    def start(self, messages: Sequence[tuple[int, int, int, int, int]]) -> None:
-        at, words = self._mpi.buffer.fromaddress, self._mpi.UINT16_T
-        for mu, side, sent, received, size in messages:
-            tag, ranks = 2 * mu + side, self.neighbors[mu]
-            self._receives.append(self.comm.Irecv([at(received, size), words], ranks[side], tag))
-            self._sends.append(self.comm.Isend([at(sent, size), words], ranks[1 - side], tag))
-
-    def wait(self, for_sends: bool) -> None:
-        requests = self._sends if for_sends else self._receives
-        self._mpi.Request.Waitall(requests)
-        requests.clear()
-
-    def collect(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
-        """Every rank's values, in the order of ranks, so that all go on to compute the same bits."""
-        error = None
-        interrupt = held_on(self.comm)
-        if interrupt is not None and interrupt.pending is not None:
-            error, interrupt.pending = interrupt.pending, None
-        own = np.empty(values.size + 1)
-        own[:-1], own[-1] = values.ravel(), error is not None
-        collected = np.empty((self.comm.size, own.size))
-        self.comm.Allgather([own, self._mpi.DOUBLE], [collected, self._mpi.DOUBLE])
-        if any(collected[:, -1].tolist()):  # quicker than NumPy's any
-            _raise_first(self.comm, error)
-        return collected[:, :-1].reshape(self.comm.size, *values.shape)
-
-    def sum_in_place(self, values: NDArray[np.float64]) -> None:
-        with np.errstate(invalid="ignore", over="ignore"):
-            self.collect(values).sum(axis=0, out=values)
+        group.raise_first(error)
+    group.raise_first(None)

@@ -1,16 +1,16 @@
 """The lattice: its extents, its device, and this rank's block of it."""
 
 import math
-import os
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from lqcd._runtime import checks, core
-from lqcd._runtime.comm import Transport, private_side, raising_on_all
+from lqcd._runtime.comm import group_of, raising_on_all
 from lqcd._runtime.decomposition import Four, choose_grid, neighbor_ranks, own_place
 from lqcd._runtime.devices import CPU, choose_device, device_name
 from lqcd._runtime.errors import DeviceError
 from lqcd._runtime.pickling import PICKLE_VERSION, check_pickle_version, pickled_from
+from lqcd._runtime.transports import choose_transport, wanted_transport
 
 EVEN, ODD, BOTH = core.EVEN, core.ODD, core.BOTH
 MAX_VOLUME = 2**48  # what the random numbers can tell apart
@@ -48,6 +48,9 @@ class Lattice:
     With an mpi4py `comm` the lattice is split over `grid` ranks along (x, y, z, t), by default with the
     least surface. Ranks fill the grid t fastest, unless `coords` gives this rank's place. Directions named
     in `force_halo` go through the halo path even on one rank.
+
+    `transport` is what carries faces and sums between ranks: "nccl", "mpi" or "auto". That is LQCD_TRANSPORT
+    if it is set, else NCCL if every rank has a GPU of its own and the library is there.
     """
 
     def __init__(
@@ -59,25 +62,27 @@ class Lattice:
         grid: Sequence[int] | None = None,
         coords: Sequence[int] | None = None,
         force_halo: str = "",
+        transport: str = "auto",
     ) -> None:
-        private, rank_in_node = (None, 0) if comm is None else private_side(comm)
+        self._group = group = None if comm is None else group_of(comm)
         self._comm, self._rank = comm, 0 if comm is None else comm.rank
-        with raising_on_all(private):
+        with raising_on_all(comm):
             self._extents = checked_extents(extents)
             self._grid = choose_grid(self._extents, 1 if comm is None else comm.size, grid)
             place = own_place(self._grid, self._rank, coords)
             self._forced = checks.directions("force_halo", force_halo)
-            self._device = choose_device(device, rank_in_node)
+            self._device = choose_device(device, group.rank_in_node if group else 0)
+            wanted = wanted_transport(transport, has_comm=comm is not None)
         self._local = tuple(extent // n for extent, n in zip(self._extents, self._grid, strict=True))
         self._origin = tuple(c * extent for c, extent in zip(place, self._local, strict=True))
         self._places, self._transport = [place], None
         split = self._forced | sum(1 << mu for mu, n in enumerate(self._grid) if n > 1)
-        direct = os.environ.get("LQCD_CUDA_AWARE_MPI") == "1"
-        if private is not None:
-            self._places = self._agree(private, place)
-            self._transport = Transport(private, neighbor_ranks(self._grid, self._places, self._rank))
+        if group is not None:
+            self._places = self._agree(group.comm, place)
+            neighbors = neighbor_ranks(self._grid, self._places, self._rank)
+            self._transport = choose_transport(wanted, group, self._device, neighbors, needed=split != 0)
         self._core = core.Lattice(
-            self._device, self._local, self._origin, self._extents, split, self._transport, direct
+            self._device, self._local, self._origin, self._extents, split, self._transport if split else None
         )
         self._block = Block(
             self._device,
@@ -88,7 +93,7 @@ class Lattice:
             _letters(self._forced),
             _letters(split),
         )
-        if private is not None and len(set(private.allgather((self._core.lanes, self._device < 0)))) > 1:
+        if group is not None and len(set(group.comm.allgather((self._core.lanes, self._device < 0)))) > 1:
             raise ValueError(
                 "the ranks' devices differ; all need a GPU, or CPUs with the same vector width, "
                 "which LQCD_CPU can set"
@@ -142,6 +147,11 @@ class Lattice:
     def comm(self) -> Any:
         """The mpi4py communicator, or None."""
         return self._comm
+
+    @property
+    def transport(self) -> str | None:
+        """ "nccl" or "mpi", or None without a communicator."""
+        return None if self._transport is None else self._transport.name
 
     @property
     def rank(self) -> int:

@@ -7,15 +7,13 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, Self
 
-import numpy as np
-
+from lqcd._runtime.comm import NOTHING, Group
 from lqcd._runtime.fork_safe import fork_waits
-from lqcd._runtime.interrupts import HeldInterrupt, held_on
+from lqcd._runtime.interrupts import HeldInterrupt
 from lqcd._runtime.lattice import Lattice
 from lqcd._runtime.ranks import global_sum, require_same
 
 PATIENCE = 1.0  # seconds before a bar appears
-NOTHING = np.empty(0)
 
 
 def _new_bar(**options: Any) -> Any:
@@ -33,7 +31,7 @@ class LongWork:
         self._lattice, self._bar_options, self._same = lattice, bar, same
         self._start, self._done = time.monotonic(), 0.0
         self._bar: Any = None
-        self._interrupt: HeldInterrupt | None = None  # only the outermost work on a split lattice has one
+        self._holds_for: Group | None = None  # only the outermost work on a split lattice holds Ctrl-C
 
     def advance(self, amount: float = 1, **shown: object) -> None:
         """Moves the bar, and stops all ranks here if any has had Ctrl-C. Collective."""
@@ -78,20 +76,21 @@ class LongWork:
         global_sum(self._lattice, NOTHING)
 
     def _hold_interrupts(self) -> None:
-        transport = self._lattice._transport
-        if transport is not None and transport.comm.size > 1 and held_on(transport.comm) is None:
-            self._interrupt = HeldInterrupt(transport.comm)
+        group = self._lattice._group
+        if group is not None and group.comm.size > 1 and group.interrupt is None:
+            group.interrupt, self._holds_for = HeldInterrupt(group.signals), group
 
     def _release_interrupts(self, in_step: bool) -> None:
         """After an exception the ranks may not be `in_step`, so nothing collective can be done."""
-        interrupt, self._interrupt = self._interrupt, None
-        if interrupt is None:
+        group, self._holds_for = self._holds_for, None
+        if group is None or group.interrupt is None:
             return
         try:
             if in_step:
                 self._heed_interrupts()  # waits for the slowest rank
                 self._heed_interrupts()  # for a Ctrl-C during that wait
         finally:
+            interrupt, group.interrupt = group.interrupt, None
             interrupt.release()
 
 

@@ -11,9 +11,10 @@ from support import make_links
 import lqcd
 from lqcd import Dirac, GaugeField, Lattice, MatrixField, Random, SpinorField
 from lqcd._runtime import launcher
-from lqcd._runtime.comm import Transport
+from lqcd._runtime.comm import Group
 from lqcd._runtime.long_work import long_work
 from lqcd._runtime.ranks import require_same, together
+from lqcd._runtime.transports import Mpi
 
 WORLD = MPI.COMM_WORLD
 RANK, LATTICE = WORLD.rank, Lattice((2, 2, 2, 4), comm=WORLD)
@@ -59,8 +60,8 @@ def test_ctrl_c_before_any_message_or_sum_stops_both_ranks(call, monkeypatch):
 
         return step
 
-    for name in ("start", "collect"):
-        monkeypatch.setattr(Transport, name, watched(getattr(Transport, name)))
+    for kind, name in ((Mpi, "start"), (Group, "collect")):
+        monkeypatch.setattr(kind, name, watched(getattr(kind, name)))
     for pressed_at in itertools.count(1):
         U = make_links(LATTICE)
         steps.clear()

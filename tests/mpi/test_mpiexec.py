@@ -46,18 +46,23 @@ def test_interrupts_and_ranks_that_disagree():
     pytest_on(2, HERE / "long_work.py", LQCD_DEVICE="cpu", timeout=90)
 
 
-def test_part_of_the_suite_on_two_ranks():
-    files = "fields/test_spinor.py", "quarks/test_clover.py", "solvers/test_any_operator.py"
-    selection = "split and not (different_extents or abelian or doublet)"
-    arguments = *(HERE.parent / name for name in files), "-m", "split", "-k", selection
-    pytest_on(2, *arguments, LQCD_TEST_GRID="1.1.1.2", LQCD_DEVICE="cpu")
+def test_the_path_of_nccl_on_cpus():
+    pytest_on(3, HERE / "queued.py", LQCD_DEVICE="cpu")
+
+
+@pytest.mark.parametrize("way, transport", [("raise", "mpi"), ("exit", "nccl")])
+def test_a_rank_that_leaves_ends_the_job(way, transport):
+    with pytest.raises(AssertionError, match="rank 1 has left, but rank 0 is waiting for it"):
+        run_python(HERE / "leaving.py", way, transport, ranks=2, LQCD_DEVICE="cpu", timeout=60)
 
 
 @needs_gpu
 @many_ranks
-@pytest.mark.parametrize("ranks", [2, 4])
-def test_ranks_that_share_a_gpu_equal_the_cpu(ranks):
-    pytest_on(ranks, HERE / "shared_gpu.py", timeout=400)
+@pytest.mark.parametrize("transport", ["mpi", "nccl"])
+def test_whole_jobs_on_two_ranks_that_share_a_gpu(transport):
+    """NCCL takes each rank for a host of its own, and so sends through the loopback interface."""
+    loopback = {"NCCL_SOCKET_IFNAME": "lo", "NCCL_IB_DISABLE": "1", "LQCD_TEST_OWN_HOST": "1"}
+    pytest_on(2, HERE / "whole_jobs.py", LQCD_TRANSPORT=transport, **loopback, timeout=400)
 
 
 def test_the_first_rank_speaks_for_a_command(tmp_path):

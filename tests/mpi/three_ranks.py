@@ -140,10 +140,10 @@ def test_ctrl_c_amid_one_ranks_messages_stops_all(U, name, monkeypatch):
         "new links": lambda: Dirac(nearby, kappa=0.12).solve(psi, method=mg),
     }
 
-    def press_and_start(messages):
+    def press_and_start(plan):
         monkeypatch.undo()
         signal.raise_signal(signal.SIGINT)
-        transport.start(messages)
+        transport.start(plan)
 
     signal.signal(signal.SIGINT, signal.default_int_handler)
     if CULPRIT:

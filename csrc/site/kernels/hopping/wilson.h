@@ -3,6 +3,7 @@
 
 #include "site/boundary.h"
 #include "site/local_term.h"
+#include "site/regions.h"
 
 /* H takes (1 - gamma_mu) from ahead and (1 + gamma_mu) from behind; H† the reverse. */
 SITE_FN real projector_sign(bool dagger, int step) { return splat(dagger ? step : -step); }
@@ -93,14 +94,6 @@ SITE_FN void sum_hops(bool dagger, spinor *hopped, const hop_args *a, site x)
     }
 }
 
-SITE_FN bool in_region(const hop_args *a, site x)
-{
-    if (!x.geometry->split || a->region == LQCD_EVERYWHERE) return true;
-    bool boundary = false;
-    UNROLLED (mu, 4) boundary |= is_split(x, mu) && (at_edge(x, mu, +1) || at_edge(x, mu, -1));
-    return boundary == (a->region == LQCD_BOUNDARY);
-}
-
 SITE_FN void apply_factor(spinor *psi, const hop_args *a, int factor, const site *x)
 {
     if (factor != LQCD_FACTOR_ONE) apply_local_term(psi, &a->local, factor == LQCD_FACTOR_INVERSE, x);
@@ -131,7 +124,7 @@ SITE_FN void finish_site(const hop_args *a, const site *x, spinor *hopped, real 
 
 SITE_FN void hop(const hop_args *a, site x, real *sums)
 {
-    if (!in_region(a, x)) return;
+    if (!enter_region(&x, a->region)) return;
     spinor hopped[2];
     WITH_CONSTANT(a->dagger, sum_hops, hopped, a, x);
     const site here = x;
