@@ -12,8 +12,10 @@ from lqcd._ensembles.integrators import OMF2, OMF4, ForceGradient, Integrator, L
 from lqcd._ensembles.quarks import TwoFlavors
 from lqcd._ensembles.rational import Doublet, OneFlavor
 from lqcd._ensembles.stout import Stout
+from lqcd._fields.color import ColorField
 from lqcd._fields.device_array import DeviceArray
 from lqcd._fields.foreign import DevicePointer
+from lqcd._fields.gamma import gamma
 from lqcd._fields.matrix import MatrixField
 from lqcd._fields.scalar import ScalarField
 from lqcd._fields.spinor import SpinorField
@@ -23,7 +25,7 @@ from lqcd._io.gauge import read_gauge
 from lqcd._io.spinor import read_spinor
 from lqcd._measure.correlators import meson, nucleon, pion
 from lqcd._measure.quark_smearing import smear
-from lqcd._measure.sources import noise_source, point_source, wall_source
+from lqcd._measure.sources import noise_source, point_source, volume_source, wall_source
 from lqcd._multigrid.multigrid import Multigrid
 from lqcd._operators.operator import Operator
 from lqcd._quarks.wilson.clover import CloverField
@@ -50,6 +52,7 @@ __all__ = [
     "OMF4",
     "ChecksumError",
     "CloverField",
+    "ColorField",
     "ConvergenceError",
     "DeviceArray",
     "DeviceError",
@@ -78,6 +81,7 @@ __all__ = [
     "TwoFlavors",
     "check_force",
     "flow",
+    "gamma",
     "heatbath",
     "meson",
     "noise_source",
@@ -91,6 +95,7 @@ __all__ = [
     "smear",
     "solvers",
     "synchronize",
+    "volume_source",
     "wall_source",
 ]
 

@@ -72,7 +72,7 @@ def fitted_blocks(extents, blocks):
 
 def upload(kind, lattice, whole, **options):
     """A field from a lexicographic array of the whole lattice."""
-    inner = {"CloverField": 3, "ScalarField": 0}.get(kind.__name__, 2)
+    inner = {"CloverField": 3, "ScalarField": 0, "ColorField": 1}.get(kind.__name__, 2)
     return kind.from_array(lattice, whole[(..., *lattice.local_slices, *[slice(None)] * inner)], **options)
 
 

@@ -75,7 +75,7 @@ def interface():
 
 def is_kept(promise, lines):
     """Whether some line is the promise, or the same with more optional parameters."""
-    longer = re.compile(re.escape(promise[:-1]) + r"(, \*)?(, \w+=[^,]+)+\)")
+    longer = re.compile(re.escape(promise[:-1]) + r"((, |(?<=\())(\*, )?\w+=(\([^)]*\)|[^,]+))+\)")
     return any(line == promise or (promise.endswith(")") and longer.fullmatch(line)) for line in lines)
 
 
@@ -86,7 +86,7 @@ def test_all_that_is_public_is_pinned():
 def test_all_that_is_pinned_is_kept():
     lines = list(interface())
     assert [promise for promise in PINNED if not is_kept(promise, lines)] == []
-    assert is_kept("f(a, b=1)", ["f(a, b=1, *, c=2)"])
+    assert is_kept("f(a, b=1)", ["f(a, b=1, *, c=2)"]) and is_kept("f()", ["f(a=(0, 0), b=1)"])
     assert not is_kept("f(a, b=1)", ["f(a, b=1, *, c)", "f(a, b=2)", "f(a, c=2, b=1)", "f(a, b=12)"])
 
 

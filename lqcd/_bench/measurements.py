@@ -19,7 +19,7 @@ Field = lqcd.MatrixField | lqcd.SpinorField
 
 
 def _distance(actual: Field, expected: Field) -> float:
-    return ((actual - expected).norm2() / expected.norm2()) ** 0.5  # type: ignore[operator]
+    return ((actual - expected).norm2() / expected.norm2()) ** 0.5
 
 
 def _relative(actual: np.ndarray, expected: np.ndarray) -> float:

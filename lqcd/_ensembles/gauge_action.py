@@ -1,12 +1,13 @@
 """Gauge actions: sums of loops."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 from lqcd._ensembles.term import OwnTerm, in_double
 from lqcd._fields.base import empty, storage_of
 from lqcd._fields.matrix import MatrixField
 from lqcd._gauge.field import GaugeField
+from lqcd._gauge.paths import checked_steps, walk
 from lqcd._runtime import checks, kernels
 from lqcd._runtime.random import Random
 
@@ -66,33 +67,13 @@ class GaugeAction(OwnTerm):
 
 
 def _checked_path(path: Any) -> Path:
-    if not isinstance(path, Iterable):
-        raise TypeError(f"a path is a tuple of steps, such as (1, 2, -1, -2), not {path!r}")
-    steps = tuple(checks.integer("a step", step) for step in path)
-    if not steps or not all(1 <= abs(step) <= 4 for step in steps):
-        raise ValueError(f"a path has one or more steps out of +-1, +-2, +-3 and +-4, unlike {steps}")
+    steps = checked_steps(path)
+    if not steps:
+        raise ValueError("a path has one or more steps, unlike ()")
     end = tuple(steps.count(mu) - steps.count(-mu) for mu in (1, 2, 3, 4))
     if any(end):
         raise ValueError(f"the path {steps} is not closed: it ends at (x, y, z, t) = {end}")
     return steps
-
-
-def _walk(
-    U: GaugeField,
-    steps: Sequence[int],
-    tail: MatrixField | None,
-    force: MatrixField | None = None,
-    coefficient: float = 0,
-) -> MatrixField:
-    """Runs prepend_link for each step, from the last to the first."""
-    for step in reversed(steps):
-        path = empty(MatrixField, U.lattice, (), "double")
-        mu, way = abs(step) - 1, 1 if step > 0 else -1
-        kernels.prepend_link(
-            U.lattice, out=path, force=force, links=U, tail=tail, mu=mu, step=way, coefficient=coefficient
-        )
-        tail = path
-    return path
 
 
 class Loops(GaugeAction):
@@ -109,7 +90,7 @@ class Loops(GaugeAction):
     def action(self, U: GaugeField) -> float:
         U = in_double(U)
         return sum(
-            coefficient * (U.lattice.volume - _walk(U, path, None).trace().sum().real / 3)
+            coefficient * (U.lattice.volume - walk(U, path, None).trace().sum().real / 3)
             for path, coefficient in self._loops.items()
         )
 
@@ -118,5 +99,5 @@ class Loops(GaugeAction):
         force = empty(MatrixField, U.lattice, (4,), "double")
         storage_of(force).set(None)
         for path, coefficient in self._loops.items():
-            _walk(U, path, _walk(U, path, None), force, coefficient)
+            walk(U, path, walk(U, path, None), force, coefficient)
         return force

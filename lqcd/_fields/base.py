@@ -4,7 +4,7 @@ import functools
 import math
 import operator
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
@@ -13,14 +13,15 @@ from numpy.typing import DTypeLike, NDArray
 from lqcd._fields import storage as stored
 from lqcd._fields.device_array import GPU_DTYPES, DeviceArray
 from lqcd._fields.foreign import locate
+from lqcd._fields.gathering import assembled, checked_site, site_numbers
 from lqcd._fields.orders import Layout, accepting_non_finite
 from lqcd._runtime import checks, core
 from lqcd._runtime.devices import CPU, choose_device
-from lqcd._runtime.lattice import BOTH, Lattice, block_of, is_whole, require_whole, slices_of_rank
+from lqcd._runtime.lattice import BOTH, Lattice, block_of, is_whole, require_whole
 from lqcd._runtime.long_work import long_work
 from lqcd._runtime.pickling import PICKLE_VERSION, check_pickle_version, pickled_from
 from lqcd._runtime.precisions import PRECISION_NAMES
-from lqcd._runtime.ranks import together
+from lqcd._runtime.ranks import require_same, together
 
 F = TypeVar("F", bound="Field")
 Slabs = Iterable[tuple[int, np.ndarray]]
@@ -56,6 +57,16 @@ class Field:
     def precision(self) -> str:
         """ "double", "single" or "half"."""
         return PRECISION_NAMES[self._storage.precision]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The shape of `gather()`: that of the whole lattice's array."""
+        return self._layout("lexicographic").axes._replace(sites=self._lattice.shape).shape(self._batch)
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """The type of its arrays: complex128 in double precision, and else complex64."""
+        return np.dtype(complex if self.precision == "double" else np.complex64)
 
     @property
     def nbytes(self) -> int:
@@ -167,24 +178,39 @@ class Field:
             raise ValueError("a field becomes an array only by a copy")
         return np.asarray(self.to_array(), dtype)
 
+    @property
+    def _site_axis(self) -> int:
+        """Where the site axes start in a lexicographic array."""
+        return len(self._batch) if self._orders["lexicographic"].startswith("batch") else 0
+
     def gather(self) -> NDArray[Any]:
         """The whole lattice as a lexicographic NumPy array, on every rank."""
         lattice = self._lattice
         if is_whole(lattice):
             return self.to_array()
-        before = len(self._batch) if self._orders["lexicographic"].startswith("batch") else 0
         with long_work(lattice, same={"the batch": self._batch, "the precision": self.precision}):
             with together(lattice):
                 block = self.to_array()
-                whole = np.empty(
-                    (*block.shape[:before], *lattice.shape, *block.shape[before + 4 :]), block.dtype
-                )
-                received = np.empty_like(block)
-            for rank in range(lattice.comm.size):
-                theirs = block if rank == lattice.rank else received
-                lattice.comm.Bcast(theirs, root=rank)
-                whole[(slice(None),) * before + slices_of_rank(lattice, rank)] = theirs
-        return whole
+            return assembled(lattice, block, self._site_axis)
+
+    def time_slice(self, t: int) -> NDArray[Any]:
+        """The sites at time `t` as a NumPy array, with the axes of `gather()` but t, on every rank."""
+        lattice, (layout, storage) = self._lattice, self._export("lexicographic")
+        with long_work(lattice, same={"t": t, "the batch": self._batch, "the precision": self.precision}):
+            t = checks.integer("the time slice t", t, 0, lattice.extents[3] - 1)
+            layout = layout.slab(t - lattice.local_slices[0].start, 1)
+            with together(lattice):
+                block = np.empty(layout.shape(self._batch), self.dtype)
+                if 0 <= layout.first_slice < lattice.local_shape[0]:
+                    layout.write(storage, block, self._batch)
+            return assembled(lattice, block, self._site_axis, t).squeeze(self._site_axis)
+
+    def at(self, site: Sequence[int]) -> NDArray[Any]:
+        """The numbers at the site (x, y, z, t), as a NumPy array without site axes, on every rank."""
+        require_same(self._lattice, site=site, batch=self._batch)
+        site, axis, shape = checked_site(self._lattice, site), self._site_axis, self.shape
+        numbers = site_numbers(self._lattice, self._export("lexicographic")[1], site)
+        return numbers.reshape(shape[:axis] + shape[axis + 4 :]).astype(self.dtype)
 
     def _moved(self, lattice: Lattice | None, precision: str) -> Self:
         """The stored numbers, as they are, in that precision and on that lattice. Never `self`."""
@@ -201,7 +227,7 @@ class Field:
             raise ValueError(f"convert keeps each rank's sites, but {lattice} has other ones than {ours}")
         orders, matrix = {"stored": "parity batch half column"}, (1, own.reals // 2)
         layout = Layout.of(ours, orders, "stored", matrix, own.parity)
-        shape, dtype = layout.shape(self._batch), complex if self.precision == "double" else np.complex64
+        shape, dtype = layout.shape(self._batch), self.dtype
         on_gpus = CPU not in (block_of(ours).device, block_of(lattice).device)
         array = DeviceArray(block_of(ours).device, shape, dtype) if on_gpus else np.empty(shape, dtype)
         layout.write(own, array, self._batch)

@@ -2,6 +2,8 @@
 
 import functools
 import re
+from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -24,3 +26,12 @@ def gamma_matrix(name: str | ArrayLike) -> NDArray[np.complex128]:
             f"unknown gamma matrix {name!r}; use '1', or a product of gx, gy, gz, gt and g5 such as 'gtg5'"
         )
     return functools.reduce(np.matmul, [_GAMMA[letter] for letter in name[1::2]], np.eye(4, dtype=complex))
+
+
+def gamma(name: Any) -> NDArray[np.complex128]:
+    """The 4x4 array for "1" or a product such as "gx" or "gtg5". A list of n names gives (n, 4, 4)."""
+    is_list = isinstance(name, Iterable) and not isinstance(name, str)
+    members = list(name) if is_list else []
+    if is_list and all(isinstance(member, str) or np.ndim(member) == 2 for member in members):
+        return np.array([gamma_matrix(member) for member in members], complex).reshape(-1, 4, 4)
+    return gamma_matrix(name)

@@ -2,12 +2,13 @@
 
 import enum
 import math
-from collections.abc import Iterable
 from typing import Any, Self, TypeVar, overload
 
-from lqcd._fields import storage as stored
-from lqcd._fields.base import check_compatible, empty, empty_like, wrap
-from lqcd._fields.batched import BatchedField, common_batch
+import numpy as np
+
+from lqcd._fields.base import empty, empty_like, wrap
+from lqcd._fields.batched import BatchedField
+from lqcd._fields.broadcast import common_batch, launch
 from lqcd._fields.orders import MATRIX_ORDERS, Layout
 from lqcd._fields.scalar import ScalarField
 from lqcd._fields.shifts import shifted
@@ -40,6 +41,7 @@ class MatrixField(BatchedField):
 
     _orders = MATRIX_ORDERS
     _matrix = (3, 3)
+    _adding_advice = "for a multiple of the unit matrix, add number * MatrixField.identity(lattice)"
 
     @classmethod
     def from_array(
@@ -50,19 +52,11 @@ class MatrixField(BatchedField):
         return cls._read(layout, array, None, precision)
 
     @classmethod
-    def stack(cls, fields: Iterable[Self]) -> Self:
-        """Joins fields of one batch along a new first axis."""
-        members = [checks.instance("each field", field, cls) for field in fields]
-        if not members or any(member.batch != members[0].batch for member in members):
-            raise ValueError(
-                f"stack needs one or more fields of the same batch, not {[m.batch for m in members]}"
-            )
-        stacked = empty_like(members[0], batch=(len(members), *members[0].batch))
-        for i, member in enumerate(members):
-            check_compatible(stacked, member)
-            items = member._storage.items
-            stored.copy(stacked.lattice, stored.part(stacked._storage, i * items, items), member._storage)
-        return stacked
+    def identity(cls, lattice: Lattice, *, precision: str = "double") -> Self:
+        """The unit matrix at every site."""
+        field = empty(cls, lattice, (), precision)
+        kernels.fill(lattice, out=field, numbers=np.eye(3, dtype=complex))
+        return field
 
     @classmethod
     def momenta(cls, lattice: Lattice, rng: Random | int, *, precision: str = "double") -> Self:
@@ -103,20 +97,9 @@ class MatrixField(BatchedField):
         is_vector = isinstance(other, VectorField) and other._site_shape[-1] == 3
         if not is_vector and not isinstance(other, MatrixField):
             return NotImplemented
-        batch = common_batch(self, other)
-        out, multiply = (
-            empty_like(other, batch),
-            kernels.multiply_color if is_vector else kernels.multiply_matrices,
-        )
-        own = out._storage
-        multiply(
-            self._lattice,
-            own.items,
-            own.parity,
-            out=own,
-            left=self._spread(batch),
-            right=other._spread(batch),
-        )
+        out = empty_like(other, common_batch(self, other))
+        multiply = kernels.multiply_color if is_vector else kernels.multiply_matrices
+        launch(multiply, out, {"left": self, "right": other})
         return out
 
 

@@ -1,6 +1,5 @@
 """Fields of one complex number a site."""
 
-import numbers
 from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
@@ -8,12 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lqcd._fields.base import Field, empty, empty_like
-from lqcd._fields.batched import BatchedField, common_batch, set_sum
+from lqcd._fields.batched import BatchedField, set_sum
+from lqcd._fields.broadcast import common_batch, launch
+from lqcd._fields.factors import as_factor
 from lqcd._fields.orders import SCALAR_ORDERS, Layout
 from lqcd._fields.shifts import shifted
 from lqcd._fields.slices import slice_sums
 from lqcd._runtime import checks, core, kernels
 from lqcd._runtime.lattice import Lattice
+
+MULTIPLIED_POWERS = 100  # whole exponents up to this are products, which keep a real field real
 
 
 def checked_slice(lattice: Lattice, t: int | None) -> int:
@@ -35,8 +38,8 @@ def checked_momentum(momentum: Any, lengths: tuple[int, ...] = (3,)) -> list[flo
 class ScalarField(BatchedField):
     """One complex number a site, of shape (*batch, t, z, y, x).
 
-    Sums and products with numbers and other ScalarFields act site by site. A product with spinors, matrices
-    or links scales all the numbers of each site, and for links gives a MatrixField.
+    Arithmetic with numbers and other ScalarFields, `abs` and `**` act site by site. A product with spinors,
+    matrices or links scales all the numbers of each site, and for links gives a MatrixField.
     """
 
     _orders = SCALAR_ORDERS
@@ -60,43 +63,70 @@ class ScalarField(BatchedField):
         kernels.plane_wave(lattice, out=wave, momentum=components, t=where)
         return wave
 
-    def _plus(self, factor: complex, other: Any) -> Self:
-        if isinstance(other, numbers.Complex):
-            value, other = checks.number("what is added to a field", other), empty_like(self, batch=())
-            kernels.fill(self._lattice, out=other, numbers=np.array([value]))
-        return super()._plus(factor, other)
+    @classmethod
+    def coordinate(cls, lattice: Lattice, mu: int, *, precision: str = "double") -> Self:
+        """Each site's x, y, z or t, for `mu` from 0 to 3. It counts from 0 over the whole lattice."""
+        field = empty(cls, lattice, (), precision)
+        kernels.coordinates(lattice, out=field, mu=checks.integer("mu", mu, 0, 3))
+        return field
 
-    def __radd__(self, other: complex) -> Self:
-        return self._plus(1, other)
+    def _constant(self, value: complex) -> Self:
+        field = empty_like(self, batch=())
+        kernels.fill(self._lattice, out=field, numbers=np.array([value], complex))
+        return field
 
-    def __rsub__(self, other: complex) -> Self:
-        return (-self)._plus(1, other)
+    def _plus_number(self, value: Any) -> Self:
+        return self + (self._constant(1) * value if np.ndim(value) else self._constant(value))
 
     def __mul__(self, other: Any) -> Any:
         if isinstance(other, Field):
             other = other._in_products()
         if not isinstance(other, BatchedField):
             return super().__mul__(other)
-        batch = common_batch(self, other)
-        out = empty_like(other, batch)
-        own = out._storage
-        kernels.scale_sites(
-            self._lattice,
-            own.items,
-            own.parity,
-            out=own,
-            factor=self._spread(batch),
-            source=other._spread(batch),
-        )
+        out = empty_like(other, common_batch(self, other))
+        launch(kernels.scale_sites, out, {"factor": self, "source": other})
         return out
 
     __rmul__ = __mul__
 
-    def conj(self) -> Self:
-        """The complex conjugate."""
+    def __truediv__(self, other: Any) -> Self:
+        return other.__rtruediv__(self) if isinstance(other, ScalarField) else super().__truediv__(other)
+
+    def __rtruediv__(self, other: Any) -> Any:
+        return self._mapped(core.SCALAR_RECIPROCAL).__mul__(other)
+
+    def _mapped(self, function: int, exponent: complex = 0) -> Self:
         out = empty_like(self)
-        kernels.conjugate(self._lattice, out._storage.items, out=out, source=self)
+        launch(kernels.map_scalars, out, {"source": self}, function=function, exponent=exponent)
         return out
+
+    def __abs__(self) -> Self:
+        return self._mapped(core.SCALAR_ABS)
+
+    def __pow__(self, other: Any) -> Self:
+        exponent = as_factor(other, self._lattice)
+        if not isinstance(exponent, complex):
+            return NotImplemented
+        if exponent not in range(-MULTIPLIED_POWERS, MULTIPLIED_POWERS + 1):
+            return self._mapped(core.SCALAR_POWER, exponent)
+        if not exponent:
+            return self._constant(1) * np.ones(self._batch)
+        power = base = self if exponent.real > 0 else self._mapped(core.SCALAR_RECIPROCAL)
+        for bit in f"{int(abs(exponent)):b}"[1:]:
+            power = power * power * base if bit == "1" else power * power
+        return power
+
+    def exp(self) -> Self:
+        """The exponential at each site."""
+        return self._mapped(core.SCALAR_EXP)
+
+    def log(self) -> Self:
+        """The natural logarithm at each site, with an imaginary part in (-pi, pi]."""
+        return self._mapped(core.SCALAR_LOG)
+
+    def sqrt(self) -> Self:
+        """The square root at each site, with a real part that is not negative."""
+        return self._mapped(core.SCALAR_SQRT)
 
     @property
     def real(self) -> Self:
@@ -117,6 +147,9 @@ class ScalarField(BatchedField):
         sums = slice_sums(self)
         return sums[..., 0] + 1j * sums[..., 1]
 
-    def sum(self) -> complex:
-        """The sum over the whole lattice and the whole batch. `slice_sums().sum(-1)` keeps the batch."""
-        return complex(self.slice_sums().sum())
+    def sum(self, axis: int | Sequence[int] | None = None) -> Any:
+        """The sum over the whole lattice and the whole batch, or as a field over some axes of the batch.
+
+        `slice_sums().sum(-1)` sums over the lattice and keeps the batch.
+        """
+        return complex(self.slice_sums().sum()) if axis is None else super().sum(axis)

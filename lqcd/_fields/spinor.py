@@ -5,12 +5,10 @@ from typing import Self
 
 from numpy.typing import ArrayLike
 
-from lqcd._fields.base import empty, empty_like, write_field
-from lqcd._fields.batched import common_batch
+from lqcd._fields.base import empty_like, write_field
 from lqcd._fields.gamma import gamma_matrix
-from lqcd._fields.scalar import ScalarField
-from lqcd._fields.vector import VectorField, on_all_sites
-from lqcd._runtime import checks, kernels
+from lqcd._fields.vector import VectorField
+from lqcd._runtime import kernels
 
 
 class SpinorField(VectorField):
@@ -28,14 +26,6 @@ class SpinorField(VectorField):
         The file appears under its name only when it is whole. Collective: the first rank writes for all.
         """
         write_field(self, path)
-
-    def inner(self, other: Self) -> ScalarField:
-        """The sum of conj(self) * other over spin and colour, for each site and member of the batch."""
-        batch = common_batch(self, checks.instance("other", other, type(self)))
-        out = empty(ScalarField, self._lattice, batch, self.precision)
-        left, right = on_all_sites(self)._spread(batch), on_all_sites(other)._spread(batch)
-        kernels.inner(self._lattice, out._storage.items, out=out, left=left, right=right)
-        return out
 
     def gamma(self, name: str | ArrayLike) -> Self:
         """Gamma psi, for "1", a product such as "g5" or "gtg5", or a 4x4 array."""

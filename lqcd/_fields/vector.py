@@ -9,9 +9,11 @@ import numpy as np
 
 from lqcd._fields import storage as stored
 from lqcd._fields.base import check_compatible, empty, empty_like
-from lqcd._fields.batched import BatchedField, checked_batch, common_batch, products, set_sum
+from lqcd._fields.batched import BatchedField, checked_batch, products, set_sum, view
 from lqcd._fields.boundary import checked_boundary
+from lqcd._fields.broadcast import common_batch, launch
 from lqcd._fields.orders import SPINOR_ORDERS, VECTOR_ORDERS, Layout
+from lqcd._fields.scalar import ScalarField
 from lqcd._fields.shifts import shifted
 from lqcd._runtime import checks, kernels
 from lqcd._runtime.lattice import BOTH, EVEN, ODD, Lattice
@@ -152,10 +154,10 @@ class VectorField(BatchedField):
             return self
         return set_sum(self, 1, self, factor, other)
 
-    def __iadd__(self, other: Self) -> Self:
+    def __iadd__(self, other: Any) -> Self:
         return self._add_in_place(1, other)
 
-    def __isub__(self, other: Self) -> Self:
+    def __isub__(self, other: Any) -> Self:
         return self._add_in_place(-1, other)
 
     def __imul__(self, factor: Any) -> Self:
@@ -170,6 +172,17 @@ class VectorField(BatchedField):
         """The sum of conj(self) * other over the whole lattice and the whole batch."""
         sums = products(self, checks.instance("other", other, type(self)))
         return complex(sums[..., 0].sum(), sums[..., 1].sum())
+
+    def inner(self, other: Self) -> ScalarField:
+        """The sum of conj(self) * other over spin and colour, for each site and member of the batch."""
+        batch = common_batch(self, checks.instance("other", other, type(self)))
+        out = empty(ScalarField, self._lattice, batch, self.precision)
+        parities = {self._storage.parity, other._storage.parity}
+        if parities != {BOTH}:
+            out._storage.set(None)
+        if parities != {EVEN, ODD}:
+            launch(kernels.inner, view(out, parity=min(parities)), {"left": self, "right": other})
+        return out
 
     def shift(self, mu: int, steps: int = 1, boundary: Sequence[complex] = (1, 1, 1, -1)) -> Self:
         """The value at x + steps * mu, where psi(x + L_mu) = boundary[mu] psi(x)."""

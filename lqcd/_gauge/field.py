@@ -11,7 +11,7 @@ from lqcd._fields.matrix import Map, MatrixField, gaussian_matrices, map_matrice
 from lqcd._fields.orders import Layout
 from lqcd._fields.scalar import ScalarField
 from lqcd._fields.storage import working_precision
-from lqcd._gauge import fixing, observables, smearing
+from lqcd._gauge import fixing, observables, paths, smearing
 from lqcd._gauge.links import (
     COMPRESSIBLE,
     Links,
@@ -122,6 +122,10 @@ class GaugeField(Links):
 
     def __iter__(self) -> Iterator[MatrixField]:
         return iter(as_matrices(self))
+
+    def path(self, steps: Sequence[int]) -> MatrixField:
+        """The product of links along a path from each site. A step is +-(mu + 1), as in (1, 2, -1, -2)."""
+        return paths.product_along(self, steps)
 
     def plaquette(self) -> Plaquette:
         """The mean of Re tr[U_mu(x) U_nu(x+mu) U_mu(x+nu)† U_nu(x)†] / 3. Unit links give 1."""

@@ -1,43 +1,67 @@
 """Sources for quark propagators."""
 
+import math
 from collections.abc import Sequence
+from typing import Any
 
 from lqcd._fields.base import empty, storage_of
 from lqcd._fields.batched import checked_batch
+from lqcd._fields.color import ColorField
+from lqcd._fields.gathering import checked_site, local_site
 from lqcd._fields.scalar import ScalarField, checked_momentum, checked_slice
+from lqcd._fields.space import Space
 from lqcd._fields.spinor import SpinorField
+from lqcd._fields.vector import VectorField
 from lqcd._runtime import checks, core, kernels
-from lqcd._runtime.lattice import EVEN, Lattice, block_of
+from lqcd._runtime.lattice import EVEN, Lattice
 from lqcd._runtime.random import Random
 from lqcd._runtime.ranks import random_key, require_same
 
+Kind = type[VectorField]
 
-def _blank(lattice: Lattice, doublet: bool, precision: str) -> tuple[SpinorField, list[core.Field]]:
-    """A source of zeros, and for each flavour its 12 columns that keep that flavour."""
-    source = SpinorField.zeros(lattice, (2, 4, 3, 2) if doublet else (4, 3), precision=precision)
-    own, flavours = storage_of(source), 2 if doublet else 1
-    return source, [own.part(25 * flavour, 12, flavours, own.parity) for flavour in range(flavours)]
+
+def _check_alike(lattice: Lattice, kind: Kind, **arguments: object) -> None:
+    """What every source checks first. Collective."""
+    require_same(checks.instance("lattice", lattice, Lattice), kind=repr(kind), **arguments)
+    if kind not in (SpinorField, ColorField):
+        raise TypeError(f"kind must be lqcd.SpinorField or lqcd.ColorField, not {kind!r}")
+
+
+def _blank(lattice: Lattice, kind: Kind, doublet: bool, precision: str) -> tuple[Any, list[core.Field]]:
+    """A source of zeros, and for each flavour its columns that keep that flavour."""
+    shape = Space(lattice, kind).site_shape
+    source = kind.zeros(lattice, (2, *shape, 2) if doublet else shape, precision=precision)
+    own, columns, flavours = storage_of(source), math.prod(shape), 2 if doublet else 1
+    return source, [own.part((2 * columns + 1) * f, columns, flavours, own.parity) for f in range(flavours)]
+
+
+def _diagonal(profile: ScalarField, kind: Kind, doublet: bool, precision: str) -> Any:
+    """The profile times the unit matrix in spin, colour and flavour."""
+    source, diagonal = _blank(profile.lattice, kind, doublet, precision)
+    for columns in diagonal:
+        kernels.diagonal(profile.lattice, columns.items, out=columns, source=profile)
+    return source
 
 
 def point_source(
-    lattice: Lattice, site: Sequence[int] = (0, 0, 0, 0), *, doublet: bool = False, precision: str = "double"
-) -> SpinorField:
+    lattice: Lattice,
+    site: Sequence[int] = (0, 0, 0, 0),
+    *,
+    doublet: bool = False,
+    precision: str = "double",
+    kind: Kind = SpinorField,
+) -> Any:
     """1 at `site` (x, y, z, t), with batch (4, 3): the source's spin and colour.
 
-    For a `doublet` the batch is (2, 4, 3, 2), the source's flavour first.
+    For a `doublet` the batch is (2, 4, 3, 2), the source's flavour first. With `kind=ColorField` it is (3,).
     """
-    extents = checks.instance("lattice", lattice, Lattice).extents
     site = checks.four("site", site)
-    require_same(lattice, site=site, doublet=doublet, precision=precision)
-    place = [
-        checks.integer(f"the site's {name}", c, 0, n - 1)
-        for name, c, n in zip("xyzt", site, extents, strict=True)
-    ]
-    source, diagonal = _blank(lattice, doublet, precision)
-    local = [c - origin for c, origin in zip(place, block_of(lattice).origin, strict=True)]
-    if all(0 <= c < n for c, n in zip(local, block_of(lattice).extents, strict=True)):
+    _check_alike(lattice, kind, site=site, doublet=doublet, precision=precision)
+    local = local_site(lattice, checked_site(lattice, site))
+    source, diagonal = _blank(lattice, kind, doublet, precision)
+    if local is not None:
         for columns in diagonal:
-            kernels.point_source(lattice, 12, EVEN, 1, out=columns, local=local)
+            kernels.point_source(lattice, columns.items, EVEN, 1, out=columns, local=local)
     return source
 
 
@@ -48,23 +72,34 @@ def wall_source(
     *,
     doublet: bool = False,
     precision: str = "double",
-) -> SpinorField:
+    kind: Kind = SpinorField,
+) -> Any:
     """exp(+i p.x) on time slice `t`, with p = 2 pi momentum / L, and the batch of `point_source`.
 
     It is not gauge covariant, so fix the links to Coulomb gauge first.
     """
-    require_same(
-        checks.instance("lattice", lattice, Lattice),
-        t=t,
-        momentum=momentum,
-        doublet=doublet,
-        precision=precision,
-    )
+    _check_alike(lattice, kind, t=t, momentum=momentum, doublet=doublet, precision=precision)
     wave = ScalarField.plane_wave(lattice, checked_momentum(momentum), checks.integer("the time slice t", t))
-    source, diagonal = _blank(lattice, doublet, precision)
-    for columns in diagonal:
-        kernels.diagonal_spinors(lattice, 12, out=columns, source=wave)
-    return source
+    return _diagonal(wave, kind, doublet, precision)
+
+
+def volume_source(
+    lattice: Lattice,
+    momentum: Sequence[float],
+    *,
+    doublet: bool = False,
+    precision: str = "double",
+    kind: Kind = SpinorField,
+) -> Any:
+    """exp(+i p.x) on every site, with p = 2 pi momentum / L, and the batch of `point_source`.
+
+    `momentum` is (n_x, n_y, n_z, n_t), where n_t is a half-integer for quarks that are antiperiodic in time.
+    Fix the links to Landau gauge first.
+    """
+    _check_alike(lattice, kind, momentum=momentum, doublet=doublet, precision=precision)
+    return _diagonal(
+        ScalarField.plane_wave(lattice, checked_momentum(momentum, (4,))), kind, doublet, precision
+    )
 
 
 def noise_source(
@@ -74,10 +109,11 @@ def noise_source(
     batch: int | Sequence[int] = (),
     *,
     precision: str = "double",
-) -> SpinorField:
+    kind: Kind = SpinorField,
+) -> Any:
     """Z2 x Z2 noise: each component is (+-1 +- i) / sqrt(2), on time slice `t` or else on every site."""
-    require_same(checks.instance("lattice", lattice, Lattice), t=t, batch=batch, precision=precision)
-    where, source = checked_slice(lattice, t), empty(SpinorField, lattice, checked_batch(batch), precision)
+    _check_alike(lattice, kind, t=t, batch=batch, precision=precision)
+    where, source = checked_slice(lattice, t), empty(kind, lattice, checked_batch(batch), precision)
     own = storage_of(source)
     kernels.z2_noise(lattice, own.items, out=own, key=random_key(lattice, rng), t=where)
     return source

@@ -4,7 +4,8 @@ import numbers
 from typing import Any, Self
 
 from lqcd._fields.base import empty_like
-from lqcd._fields.batched import common_batch, set_sum
+from lqcd._fields.batched import set_sum
+from lqcd._fields.broadcast import common_batch
 from lqcd._fields.matrix import MatrixField
 from lqcd._fields.space import Space
 from lqcd._fields.vector import V, VectorField, on_all_sites

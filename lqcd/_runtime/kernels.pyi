@@ -51,6 +51,10 @@ def conjugate(
     lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
     out: _Field, source: _Field,
 ) -> _Sums: ...
+def coordinates(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    out: _Field, mu: int,
+) -> _Sums: ...
 def copy(
     lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
     out: _Field, source: _Field,
@@ -59,7 +63,7 @@ def count_nonzero(
     lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
     source: _Field,
 ) -> _Sums: ...
-def diagonal_spinors(
+def diagonal(
     lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
     out: _Field, source: _Field,
 ) -> _Sums: ...
@@ -139,9 +143,17 @@ def map_matrices(
     lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
     out: _Field, source: _Field, map: int,
 ) -> _Sums: ...
+def map_scalars(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    out: _Field, source: _Field, exponent: complex, function: int,
+) -> _Sums: ...
 def meson(
     lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
     out: _Field, forward: _Field, backward: _Field, matrices: ArrayLike,
+) -> _Sums: ...
+def mix_items(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    out: _Field, source: _Field, table: ArrayLike, terms: int,
 ) -> _Sums: ...
 def multiply_clover(
     lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
@@ -202,6 +214,10 @@ def projected_smearing(
 def read_array(
     lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
     field: _Field, array: ArrayLike, strides: ArrayLike, first_slice: int, columns: int, single: int, paired: int,
+) -> _Sums: ...
+def read_site(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    source: _Field, out: ArrayLike, local: ArrayLike,
 ) -> _Sums: ...
 def rectangle(
     lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,

@@ -117,3 +117,44 @@ SITE_FN void fill(const fill_args *a, site x, real *sums)
 }
 
 KERNEL(fill, TRAITS(.flops = 0), OUT(out, ANY_SIZE), TABLE(numbers))
+
+typedef copy_args conjugate_args;
+
+SITE_FN void conjugate(const conjugate_args *a, site x, real *sums)
+{
+    const int count = a->source.reals / 2;
+    cplx z[MAX_NUMBERS];
+    load_numbers(z, count, a->source, x, x.item);
+    UNROLLED_ON_GPU (i, count) z[i] = cconj(z[i]);
+    store_numbers(a->out, x, x.item, z, count);
+}
+
+KERNEL(conjugate, TRAITS(.flops = 12), OUT(out, ANY_SIZE), IN(source, ANY_SIZE))
+
+typedef struct {
+    lqcd_complex weight;
+    lqcd_int item;
+} weighted_item;
+
+typedef struct {
+    lqcd_view out, source;
+    const weighted_item *table; /* [item of out][term] */
+    lqcd_int terms;
+} mix_items_args;
+
+/* Each item of `out` is a sum of multiples of the source's items. */
+SITE_FN void mix_items(const mix_items_args *a, site x, real *sums)
+{
+    const int count = a->source.reals / 2;
+    const weighted_item *terms = a->table + x.item * a->terms;
+    cplx sum[MAX_NUMBERS], z[MAX_NUMBERS];
+    zero_numbers(count, sum);
+    for (int k = 0; k < a->terms; k++) {
+        load_numbers(z, count, a->source, x, (int)terms[k].item);
+        add_multiple(count, sum, complex_of(terms[k].weight), z);
+    }
+    store_numbers(a->out, x, x.item, sum, count);
+}
+
+KERNEL(mix_items, TRAITS(.flops = 96), OUT(out, ANY_SIZE), IN(source, ANY_SIZE, ITEMS(1)), TABLE(table),
+       INTEGER(terms))

@@ -7,20 +7,6 @@ SITE_CALL spinor load_column(const lqcd_view *propagator, const site *x, int ite
 }
 
 typedef struct {
-    lqcd_view out, left, right;
-} inner_args;
-
-SITE_FN void inner(const inner_args *a, site x, real *sums)
-{
-    const spinor left = load_column(&a->left, &x, x.item), right = load_column(&a->right, &x, x.item);
-    cplx sum = czero();
-    UNROLLED_ON_GPU (s, 4) sum = cadd(sum, color_dot(&left.s[s], &right.s[s]));
-    store_scalar(a->out, x, x.item, sum);
-}
-
-KERNEL(inner, TRAITS(.flops = 96), OUT(out, SCALARS), IN(left, SPINORS), IN(right, SPINORS))
-
-typedef struct {
     lqcd_view out, forward, backward;
     const lqcd_complex *matrices; /* 4x4 A, then 4x4 B */
 } meson_args;

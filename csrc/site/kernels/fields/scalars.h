@@ -24,24 +24,31 @@ KERNEL(scale_sites, TRAITS(.flops = 72), OUT(out, ANY_SIZE), IN(factor, SCALARS)
 
 typedef struct {
     lqcd_view out, source;
-} conjugate_args;
+} diagonal_args;
 
-SITE_FN void conjugate(const conjugate_args *a, site x, real *sums)
-{
-    store_scalar(a->out, x, x.item, cconj(load_scalar(a->source, x, x.item)));
-}
-
-KERNEL(conjugate, TRAITS(.flops = 1), OUT(out, SCALARS), IN(source, SCALARS))
-
-typedef conjugate_args diagonal_spinors_args;
-
-/* Item i gets the scalar in its component i = 3 * spin + colour, and zero in the others. */
-SITE_FN void diagonal_spinors(const diagonal_spinors_args *a, site x, real *sums)
+/* Item i gets the scalar in its component i, such as 3 * spin + colour, and zero in the others. */
+SITE_FN void diagonal(const diagonal_args *a, site x, real *sums)
 {
     const cplx value = load_scalar(a->source, x, 0);
-    spinor psi;
-    UNROLLED_ON_GPU (i, 12) COMPONENT(psi, i) = i == x.item ? value : czero();
-    store_spinor(a->out, x, x.item, &psi);
+    cplx z[MAX_NUMBERS];
+    UNROLLED_ON_GPU (i, a->out.reals / 2) z[i] = i == x.item ? value : czero();
+    store_numbers(a->out, x, x.item, z, a->out.reals / 2);
 }
 
-KERNEL(diagonal_spinors, TRAITS(.flops = 0), OUT(out, SPINORS), IN(source, SCALARS))
+KERNEL(diagonal, TRAITS(.flops = 0), OUT(out, ANY_SIZE), IN(source, SCALARS))
+
+typedef struct {
+    lqcd_view out, left, right;
+} inner_args;
+
+SITE_FN void inner(const inner_args *a, site x, real *sums)
+{
+    const int count = a->left.reals / 2;
+    cplx left[MAX_NUMBERS], right[MAX_NUMBERS], sum = czero();
+    load_numbers(left, count, a->left, x, x.item);
+    load_numbers(right, count, a->right, x, x.item);
+    UNROLLED_ON_GPU (i, count) sum = cfma(cconj(left[i]), right[i], sum);
+    store_scalar(a->out, x, x.item, sum);
+}
+
+KERNEL(inner, TRAITS(.flops = 96), OUT(out, SCALARS), IN(left, ANY_SIZE), IN(right, ANY_SIZE))

@@ -1,4 +1,4 @@
-/* Plane waves and noise, on time slice `t` or, if that is LQCD_ALL_SLICES, on all. */
+/* Coordinates; and plane waves and noise, on time slice `t` or, if that is LQCD_ALL_SLICES, on all. */
 #include "site/access.h"
 
 #include "site/codes.h"
@@ -35,10 +35,22 @@ SITE_FN void z2_noise(const z2_noise_args *a, site x, real *sums)
     unsigned words[4];
     random_words(&stream, words);
     const real size = on_slice(x, a->t) ? 0.70710678118654752440 : 0;
-    spinor psi;
-    UNROLLED (i, 12)
-        COMPONENT(psi, i) = cmake((words[0] >> i) & 1 ? size : -size, (words[1] >> i) & 1 ? size : -size);
-    store_spinor(a->out, x, x.item, &psi);
+    cplx z[MAX_NUMBERS];
+    UNROLLED_ON_GPU (i, a->out.reals / 2)
+        z[i] = cmake((words[0] >> i) & 1 ? size : -size, (words[1] >> i) & 1 ? size : -size);
+    store_numbers(a->out, x, x.item, z, a->out.reals / 2);
 }
 
-KERNEL(z2_noise, TRAITS(.flops = 100), OUT(out, SPINORS), INTEGER(key), INTEGER(t))
+KERNEL(z2_noise, TRAITS(.flops = 100), OUT(out, SPINORS | LQCD_SIZE_BIT(6)), INTEGER(key), INTEGER(t))
+
+typedef struct {
+    lqcd_view out;
+    lqcd_int mu;
+} coordinates_args;
+
+SITE_FN void coordinates(const coordinates_args *a, site x, real *sums)
+{
+    store_scalar(a->out, x, 0, creal_part(global_coordinate(x, (int)a->mu)));
+}
+
+KERNEL(coordinates, TRAITS(.flops = 0), OUT(out, SCALARS), INTEGER(mu))
