@@ -5,14 +5,15 @@
 
 /* A unit vector v in count + 1 dimensions becomes `count` numbers in [-1, 1]: the stereographic
  * projection of sign v from the far pole, sign being that of v[0]. The first number is squeezed into
- * (0, 1) to carry the sign. No vector is singular. */
+ * (0, 1) to carry the sign. No vector is singular. The zero vector is all zeros, and decodes to sign 0. */
 SITE_FN real sphere_encode(real *code, real *v, int count)
 {
     const real sign = choose(v[0] < 0, splat(-1), splat(1));
-    UNROLLED (i, count + 1) v[i] = sign * v[i];
+    real size = splat(0);
+    UNROLLED (i, count + 1) v[i] = sign * v[i], size += v[i] * v[i];
     const real shrink = 1 / (1 + v[0]);
     UNROLLED (i, count) code[i] = shrink * v[i + 1];
-    code[0] = sign * (code[0] * splat(7.0 / 16) + splat(0.5));
+    code[0] = choose(size == 0, splat(0), sign * (code[0] * splat(7.0 / 16) + splat(0.5)));
     return sign;
 }
 
@@ -25,7 +26,7 @@ SITE_FN real sphere_decode(real *v, const real *code, int count)
     const real stretch = reciprocal(denominator);
     v[0] = stretch - 1;
     UNROLLED (i, count) v[i + 1] = stretch * (i == 0 ? first : code[i]);
-    return choose(code[0] < 0, splat(-1), splat(1));
+    return choose(code[0] < 0, splat(-1), choose(code[0] > 0, splat(1), splat(0)));
 }
 
 /* SU(3) in 8 reals: 5 for the first row a, and 3 for the second row after the reflection
