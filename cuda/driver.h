@@ -49,6 +49,7 @@ typedef struct {
     F(create_event, cuEventCreate, cu_handle *, unsigned)                                                    \
     F(record_event, cuEventRecord, cu_handle, cu_handle)                                                     \
     F(elapsed, cuEventElapsedTime, float *, cu_handle, cu_handle)                                            \
+    F(memory, cuMemGetInfo_v2, size_t *, size_t *)                                                           \
     F(allocate, cuMemAlloc_v2, void **, size_t)                                                              \
     F(release, cuMemFree_v2, void *)                                                                         \
     F(allocate_host, cuMemHostAlloc, void **, size_t, unsigned)                                              \

@@ -17,6 +17,7 @@
 
 #include "cuda/rows.cuh"
 #include "cuda/staging.cuh"
+#include "cuda/tensor_cores.cuh"
 
 #define KERNEL(...)
 #include FAMILY

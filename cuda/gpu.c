@@ -171,6 +171,7 @@ static lqcd_status start(lqcd_gpu *gpu, int ordinal, const lqcd_services *servic
                                 .tile_indices = LQCD_WARP,
                                 .max_lanes = 1,
                                 .cache_bytes = cache_bytes,
+                                .has_tensor_cores = gpu->architecture >= 80,
                                 .lock = PTHREAD_MUTEX_INITIALIZER,
                                 .allocate = allocate,
                                 .release = release,
@@ -226,6 +227,14 @@ lqcd_status lqcd_gpu_open(int ordinal, const lqcd_services *services, lqcd_gpu *
     const lqcd_status status = (*gpu)->services ? LQCD_OK : start(*gpu, ordinal, services);
     pthread_mutex_unlock(&lock);
     return status;
+}
+
+lqcd_status lqcd_gpu_free_bytes(lqcd_gpu *gpu, size_t *bytes)
+{
+    size_t total;
+    LQCD_ON_GPU(gpu);
+    CU_TRY(memory, bytes, &total);
+    return LQCD_OK;
 }
 
 lqcd_status lqcd_gpu_owning(const void *address, int *ordinal)

@@ -24,6 +24,9 @@ lqcd_status lqcd_gpu_open(int ordinal, const lqcd_services *services, lqcd_gpu *
 /* Waits for another library's stream, or with NULL for all work on the GPU. */
 lqcd_status lqcd_gpu_wait_for(lqcd_gpu *gpu, cu_handle stream);
 
+/* What the driver can still hand out. */
+lqcd_status lqcd_gpu_free_bytes(lqcd_gpu *gpu, size_t *bytes);
+
 /* Which GPU an address belongs to. */
 lqcd_status lqcd_gpu_owning(const void *address, int *ordinal);
 

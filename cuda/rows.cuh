@@ -35,9 +35,41 @@ SITE_FN void load_group(real values[LQCD_COLUMNS_AT_ONCE], const float *from)
     UNROLLED (j, LQCD_COLUMNS_AT_ONCE) values[j] = __uint_as_float(words[j]);
 }
 
+SITE_FN void store_group(int *to, int, const int words[LQCD_COLUMNS_AT_ONCE])
+{
+    *(int4 *)to = make_int4(words[0], words[1], words[2], words[3]);
+}
+
 SITE_FN void load_entries(real entries[LQCD_COLUMNS_AT_ONCE][2], const int *from)
 {
     const uint4 group = *(const uint4 *)from;
     const unsigned words[] = {group.x, group.y, group.z, group.w};
     UNROLLED (j, LQCD_COLUMNS_AT_ONCE) entries[j][0] = (int)(words[j] << 16), entries[j][1] = (int)words[j];
+}
+
+SITE_FN float max_over_row_threads(float value, int row_threads)
+{
+    UNROLLED (i, 5)
+        if (1 << i < row_threads) value = fmaxf(value, __shfl_xor_sync(0xffffffffu, value, 16 >> i));
+    return value;
+}
+
+/* A team is a warp. All of it must call these together, and all of it gets their results. */
+enum { TEAM_ROWS = LQCD_WARP, TEAM_THREADS = LQCD_WARP };
+
+SITE_FN int team_number(site x) { return (unsigned)x.index / LQCD_WARP; }
+SITE_FN int team_member(site x) { return (unsigned)x.index % LQCD_WARP; }
+SITE_FN void team_wait() { __syncwarp(); }
+SITE_FN scalar first_lane(real value) { return value; }
+
+SITE_FN int team_best(float merit, int choice)
+{
+    const unsigned best = __ballot_sync(0xffffffffu, merit == max_over_row_threads(merit, LQCD_WARP));
+    return __shfl_sync(0xffffffffu, choice, __ffs(best) - 1);
+}
+
+SITE_FN scalar team_sum(real value)
+{
+    UNROLLED (i, 5) value += __shfl_xor_sync(0xffffffffu, value, 16 >> i);
+    return value;
 }

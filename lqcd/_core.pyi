@@ -128,13 +128,14 @@ class Wilson:
     def whole(self) -> Operator: ...
     def local(self) -> Operator: ...
     def schur(self, symmetric: bool, /) -> Operator: ...
+    def smoother(self, coefficients: tuple[float, ...], /) -> Operator:
+        """That polynomial in 1 - schur(True)."""
 
 class Level:
     """A coarse level of multigrid. Fields and matrices are the tuples of lqcd/_multigrid/storage.py."""
 
     solves: int
     iterations: int
-    seconds: float
     def __init__(
         self,
         lattice: Lattice,
@@ -146,6 +147,7 @@ class Level:
         tolerance: float,
         max_iterations: int,
         descent: tuple[Any, ...] | None,
+        smoother: tuple[float, ...] | None,
         /,
     ) -> None: ...
     def schur(self, out: tuple[Any, ...], source: tuple[Any, ...], /) -> None: ...
@@ -161,7 +163,33 @@ def cycle(
 ) -> Operator: ...
 def row_tile(lattice: Lattice, rows: int, chiral: bool, /) -> int: ...
 def coarse_multiply(
-    lattice: Lattice, out: tuple[Any, ...], matrices: tuple[Any, ...], source: tuple[Any, ...], /
+    lattice: Lattice,
+    out: tuple[Any, ...],
+    added: tuple[Any, ...] | None,
+    matrices: tuple[Any, ...],
+    source: tuple[Any, ...],
+    /,
+) -> None: ...
+def coarse_zero(lattice: Lattice, out: tuple[Any, ...], /) -> None: ...
+def coarse_overlaps(
+    lattice: Lattice, basis: tuple[Any, ...], count: int, field: tuple[Any, ...], /
+) -> NDArray[np.complex128]:
+    """With each of `count` such fields that follow one another in `basis`, as (field of the basis, item)."""
+
+def coarse_local_term(
+    lattice: Lattice,
+    out: tuple[Any, ...],
+    untwisted: tuple[Any, ...] | None,
+    scale: float,
+    twist: float,
+    flip: float,
+    /,
+) -> None: ...
+def coarse_invert(lattice: Lattice, inverses: tuple[Any, ...], matrices: tuple[Any, ...], /) -> bool:
+    """False if one is singular."""
+
+def orthonormalise_blocks(
+    lattice: Lattice, blocks: tuple[Any, ...], blocking: tuple[Any, ...], weights: tuple[Any, ...], /
 ) -> None: ...
 def coarse_add(lattice: Lattice, out: tuple[Any, ...], factor: float, source: tuple[Any, ...], /) -> None: ...
 def coarse_pack(
@@ -239,6 +267,7 @@ def copy(device: int, to: int, source: int, nbytes: int, /) -> None:
 def memory_usage(device: int, /) -> tuple[int, int, int]:
     """Bytes in use, bytes idle, and the peak of their sum."""
 
+def gpu_free_bytes(device: int, /) -> int: ...
 def empty_pool(device: int, /) -> None: ...
 def poison_memory(poison: bool, /) -> None: ...
 def sources_needed(lattice: Lattice, function: Callable[[], object], /) -> list[str]: ...

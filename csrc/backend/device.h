@@ -39,10 +39,11 @@ typedef struct {
 
 typedef struct lqcd_device lqcd_device;
 struct lqcd_device {
-    int ordinal;        /* of the GPU, or LQCD_HOST */
-    int tile_indices;   /* consecutive indices whose records are interleaved */
-    int max_lanes;      /* sub-lattices that it can run together */
-    size_t cache_bytes; /* of the last level */
+    int ordinal;           /* of the GPU, or LQCD_HOST */
+    int tile_indices;      /* consecutive indices whose records are interleaved */
+    int max_lanes;         /* sub-lattices that it can run together */
+    size_t cache_bytes;    /* of the last level */
+    bool has_tensor_cores; /* for bfloat16 */
     pthread_mutex_t lock;
     void *pool; /* the core's */
 

@@ -71,6 +71,9 @@ static void correct(lqcd_cost *cost, const lqcd_job *job, double sites, double r
     } else if (!strcmp(name, "read_array") || !strcmp(name, "write_array")) {
         const int element = number_named(job, "single", LQCD_CONSTANT) != 0 ? sizeof(float) : sizeof(double);
         cost->bytes += records * field_named(job, "field").reals * element;
+    } else if (!strcmp(name, "hop_into_blocks")) { /* all items share a link, and each writes two spinors */
+        cost->bytes += (sites - records) * record_bytes(field_named(job, "links")) +
+                       2 * records * lqcd_record_bytes(LQCD_SINGLE, SPINOR_REALS);
     } else if (!strcmp(name, "openqcd_links")) {
         cost->bytes += records * lqcd_record_bytes(LQCD_DOUBLE, 18);
     } else if (!strcmp(name, "prepend_link")) { /* it uses one direction of the four */

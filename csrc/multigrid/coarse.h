@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/field.h"
-#include "core/sums.h"
+#include "core/launch.h"
 #include "site/coarse_args.h"
 
 /* A coarse field with memory of its own. */
@@ -34,15 +34,41 @@ typedef struct {
 /* What a device wants `tile` to be. */
 int lqcd_row_tile(const lqcd_lattice *lattice, int rows, bool chiral);
 
-/* out = y + factor stencil in, where y may be NULL or `out`. A doublet's flavours are one item to matrices of
- * twice the length. Collective if there is a halo. */
-lqcd_status lqcd_coarse_multiply(const lqcd_lattice *lattice, lqcd_coarse out, const lqcd_coarse *y,
-                                 double factor, const lqcd_stencil *stencil, lqcd_coarse in);
+/* A multiple of a field. All zeros stand for none. */
+typedef struct {
+    double factor;
+    lqcd_coarse field;
+} lqcd_multiple;
+
+/* out = y + stencil in, where y may lie in `out`. A doublet's flavours are one item to matrices of twice the
+ * length. Collective if there is a halo. */
+lqcd_status lqcd_coarse_multiply(const lqcd_lattice *lattice, lqcd_coarse out, lqcd_multiple y,
+                                 const lqcd_stencil *stencil, lqcd_multiple in);
+
+/* out = stencil in */
+static inline lqcd_status lqcd_coarse_apply(const lqcd_lattice *lattice, lqcd_coarse out,
+                                            const lqcd_stencil *stencil, lqcd_coarse in)
+{
+    return lqcd_coarse_multiply(lattice, out, (lqcd_multiple){0}, stencil, (lqcd_multiple){1, in});
+}
+
+/* Launches a kernel over `work.range` rows, of which a CPU takes `lanes` at a time. Sums are made global. */
+lqcd_status lqcd_launch_on_rows(const lqcd_lattice *lattice, const lqcd_kernel *kernel, void *args, int lanes,
+                                lqcd_work work);
+
+/* The complex numbers in a field, and their size. */
+static inline double lqcd_coarse_numbers(lqcd_coarse field)
+{
+    return (double)field.sites * field.items * field.length;
+}
+
+enum { LQCD_NUMBER_BYTES = 2 * sizeof(float) };
 
 /* These launch the kernels of their names. Sums are made global, and `sums` must have just their count. */
 lqcd_status lqcd_coarse_overlaps(const lqcd_lattice *lattice, coarse_basis_args args, const lqcd_sums *sums);
 lqcd_status lqcd_coarse_combine(const lqcd_lattice *lattice, coarse_basis_args args, const lqcd_sums *sums);
 lqcd_status lqcd_coarse_pack(const lqcd_lattice *lattice, coarse_pack_args args);
+lqcd_status lqcd_coarse_local_term(const lqcd_lattice *lattice, coarse_local_term_args args);
 lqcd_status lqcd_regroup(const lqcd_lattice *lattice, regroup_args args);
 
 /* out += factor in */

@@ -1,5 +1,5 @@
 /* The multigrid cycle (arXiv:1005.3043, 1303.1377). Every level works on its even-odd operator S. A cycle
- * approximates S^-1 r by a correction from the next level, followed by smoothing. */
+ * approximates S^-1 r by a correction from the next level, followed by a polynomial in S as smoother. */
 #pragma once
 
 #include "multigrid/coarse.h"
@@ -12,7 +12,6 @@ typedef struct {
     lqcd_level *level; /* NULL on the coarsest */
     lqcd_blocking blocking;
     lqcd_stencil restriction, prolongation;
-    int smoothing; /* iterations */
 } lqcd_descent;
 
 /* The coarse operator X + hop_factor Y. A level's even sites come first. If its extents do not allow two
@@ -26,8 +25,8 @@ struct lqcd_level {
     double hop_factor, tolerance;
     int max_iterations;
     lqcd_descent descent;
+    lqcd_polynomial smoother;    /* if there is a descent */
     lqcd_int solves, iterations; /* so far */
-    double seconds;              /* in those solves, with the levels below */
 };
 
 /* out = S in, on even sites. To these functions a doublet's two flavours are one item. Both are collective.
@@ -41,7 +40,7 @@ lqcd_status lqcd_level_solve(lqcd_level *level, lqcd_coarse x, lqcd_coarse b);
 typedef struct {
     const lqcd_operator *schur,
         *local;                    /* S and A, in the precision of the residuals that the cycle is given */
-    const lqcd_operator *smoother; /* S in the smoother's */
+    const lqcd_operator *smoother; /* a rough S^-1, in a precision of its own */
     int smoother_precision;
     lqcd_descent descent;
 } lqcd_cycle;

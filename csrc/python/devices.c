@@ -120,6 +120,16 @@ static PyObject *memory_usage(PyObject *module, PyObject *ordinal)
     return Py_BuildValue("nnn", usage.in_use, usage.idle, usage.peak);
 }
 
+static PyObject *gpu_free_bytes(PyObject *module, PyObject *ordinal)
+{
+    lqcd_device *device;
+    size_t bytes = 0;
+    if (!as_device(ordinal, &device)) return NULL;
+    const lqcd_status status =
+        device->ordinal < 0 ? LQCD_OK : lqcd_gpu_free_bytes((lqcd_gpu *)device, &bytes);
+    return status == LQCD_OK ? PyLong_FromSize_t(bytes) : lqcd_raise(status);
+}
+
 static PyObject *empty_pool(PyObject *module, PyObject *ordinal)
 {
     lqcd_device *device;
@@ -147,6 +157,7 @@ PyMethodDef lqcd_device_functions[] = {
     METHOD("check_allocation", check_allocation, METH_VARARGS),
     METHOD("copy", copy, METH_VARARGS),
     METHOD("memory_usage", memory_usage, METH_O),
+    METHOD("gpu_free_bytes", gpu_free_bytes, METH_O),
     METHOD("empty_pool", empty_pool, METH_O),
     METHOD("poison_memory", poison_memory, METH_O),
     {0},

@@ -72,6 +72,7 @@ PyObject *lqcd_wrap_operator(LatticeObject *lattice, lqcd_operator op, PyObject 
 
 /* "O&" converters to `const lqcd_field *` and `const lqcd_operator *`; None gives NULL. */
 int lqcd_as_field(PyObject *object, void *field);
+int lqcd_as_polynomial(PyObject *coefficients, void *polynomial);
 int lqcd_as_operator(PyObject *object, void *op);
 
 #define WITHOUT_GIL(call)                                                                                    \

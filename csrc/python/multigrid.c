@@ -5,6 +5,7 @@
 #include <structmember.h>
 
 #include "multigrid/cycle.h"
+#include "multigrid/dense.h"
 
 typedef struct {
     PyObject_HEAD
@@ -49,7 +50,7 @@ static int as_stencil(PyObject *object, void *result)
     lqcd_stencil *s = result;
     lqcd_matrices *m = &s->matrices;
     return object == Py_None ||
-           PyArg_ParseTuple(object, "O&O&iiiipiO&O&(iiii)", as_memory, &m->words, as_memory, &m->scales,
+           PyArg_ParseTuple(object, "O&O&iiiipi(O&O&(iiii))", as_memory, &m->words, as_memory, &m->scales,
                             &m->sites, &m->points, &m->rows, &m->columns, &m->chiral, &m->tile, as_memory,
                             &m->sources, as_memory, &s->faces, s->face_sizes, s->face_sizes + 1,
                             s->face_sizes + 2, s->face_sizes + 3);
@@ -58,7 +59,26 @@ static int as_stencil(PyObject *object, void *result)
 static int as_blocking(PyObject *object, void *result)
 {
     lqcd_blocking *blocking = result;
-    return PyArg_ParseTuple(object, "O&i", as_memory, &blocking->members, &blocking->slots);
+    Py_ssize_t first, blocks;
+    if (!PyArg_ParseTuple(object, "O&nni", as_memory, &blocking->members, &first, &blocks, &blocking->slots))
+        return 0;
+    blocking->members += first * blocking->slots;
+    return 1;
+}
+
+int lqcd_as_polynomial(PyObject *coefficients, void *polynomial)
+{
+    lqcd_polynomial *p = polynomial;
+    if (coefficients == Py_None) return 1;
+    const Py_ssize_t terms = PyTuple_Size(coefficients);
+    if (terms < 2 || terms > LQCD_MAX_TERMS) {
+        PyErr_Format(PyExc_ValueError, "a polynomial is a tuple of 2 to %d numbers", LQCD_MAX_TERMS);
+        return 0;
+    }
+    p->terms = (int)terms;
+    for (int j = 0; j < p->terms; j++)
+        if (!PyArg_Parse(PyTuple_GET_ITEM(coefficients, j), "d", &p->coefficients[j])) return 0;
+    return 1;
 }
 
 static int as_descent(PyObject *object, void *result)
@@ -66,8 +86,8 @@ static int as_descent(PyObject *object, void *result)
     lqcd_descent *d = result;
     LevelObject *next;
     if (object == Py_None) return 1;
-    if (!PyArg_ParseTuple(object, "O!O&O&O&i", &Level_Type, &next, as_blocking, &d->blocking, as_stencil,
-                          &d->restriction, as_stencil, &d->prolongation, &d->smoothing))
+    if (!PyArg_ParseTuple(object, "O!O&O&O&", &Level_Type, &next, as_blocking, &d->blocking, as_stencil,
+                          &d->restriction, as_stencil, &d->prolongation))
         return 0;
     d->level = &next->level;
     return 1;
@@ -83,10 +103,10 @@ static LevelObject *holder_of(PyObject *arguments)
 static PyObject *level_new(PyTypeObject *type, PyObject *args, PyObject *keywords)
 {
     lqcd_level l = {0};
-    if (!PyArg_ParseTuple(args, "O&(O&O&)(O&O&)O&O&ddiO&", as_lattice, &l.lattice, as_stencil, l.hops,
+    if (!PyArg_ParseTuple(args, "O&(O&O&)(O&O&)O&O&ddiO&O&", as_lattice, &l.lattice, as_stencil, l.hops,
                           as_stencil, l.hops + 1, as_stencil, l.inverses, as_stencil, l.inverses + 1,
                           as_stencil, &l.local, as_stencil, &l.direct, &l.hop_factor, &l.tolerance,
-                          &l.max_iterations, as_descent, &l.descent))
+                          &l.max_iterations, as_descent, &l.descent, lqcd_as_polynomial, &l.smoother))
         return NULL;
     l.parities = l.hops[LQCD_ODD].matrices.words ? 2 : 1;
     LevelObject *self = holder_of(args);
@@ -124,7 +144,6 @@ PyTypeObject Level_Type = {
         (PyMethodDef[]){METHOD("schur", schur, METH_VARARGS), METHOD("solve", solve, METH_VARARGS), {0}},
     .tp_members = (PyMemberDef[]){{"solves", T_LONGLONG, offsetof(LevelObject, level.solves)},
                                   {"iterations", T_LONGLONG, offsetof(LevelObject, level.iterations)},
-                                  {"seconds", T_DOUBLE, offsetof(LevelObject, level.seconds)},
                                   {0}},
 };
 
@@ -160,10 +179,77 @@ static PyObject *coarse_multiply(PyObject *module, PyObject *args)
     const lqcd_lattice *lattice;
     lqcd_coarse out = {0}, in = {0};
     lqcd_stencil stencil = {0};
-    if (!PyArg_ParseTuple(args, "O&O&O&O&", as_lattice, &lattice, as_coarse, &out, as_stencil, &stencil,
-                          as_coarse, &in))
+    lqcd_multiple y = {1};
+    if (!PyArg_ParseTuple(args, "O&O&O&O&O&", as_lattice, &lattice, as_coarse, &out, as_coarse, &y.field,
+                          as_stencil, &stencil, as_coarse, &in))
         return NULL;
-    return lqcd_none_or_raise(WITHOUT_GIL(lqcd_coarse_multiply(lattice, out, NULL, 1, &stencil, in)));
+    return lqcd_none_or_raise(
+        WITHOUT_GIL(lqcd_coarse_multiply(lattice, out, y, &stencil, (lqcd_multiple){1, in})));
+}
+
+static lqcd_status overlaps_on_host(const lqcd_lattice *lattice, coarse_basis_args args, void *results)
+{
+    LQCD_SCOPED(lqcd_sums) sums = {0};
+    LQCD_TRY(lqcd_sums_init(&sums, lattice, 2 * args.count * args.v.items, true));
+    LQCD_TRY(lqcd_coarse_overlaps(lattice, args, &sums));
+    LQCD_TRY(lqcd_sums_wait(&sums));
+    memcpy(results, lqcd_sums_on_host(&sums), sums.count * sizeof(double));
+    return LQCD_OK;
+}
+
+static PyObject *coarse_overlaps(PyObject *module, PyObject *args)
+{
+    const lqcd_lattice *lattice;
+    coarse_basis_args b = {0};
+    if (!PyArg_ParseTuple(args, "O&O&iO&", as_lattice, &lattice, as_coarse, &b.basis, &b.count, as_coarse,
+                          &b.v))
+        return NULL;
+    PyObject *results = PyArray_SimpleNew(2, ((npy_intp[]){b.count, b.v.items}), NPY_CDOUBLE);
+    if (!results) return NULL;
+    void *numbers = PyArray_DATA((PyArrayObject *)results);
+    const lqcd_status status = WITHOUT_GIL(overlaps_on_host(lattice, b, numbers));
+    if (status == LQCD_OK) return results;
+    Py_DECREF(results);
+    return lqcd_raise(status);
+}
+
+static PyObject *coarse_local_term(PyObject *module, PyObject *args)
+{
+    const lqcd_lattice *lattice;
+    coarse_local_term_args t = {0};
+    if (!PyArg_ParseTuple(args, "O&O&O&ddd", as_lattice, &lattice, as_coarse, &t.out, as_coarse, &t.untwisted,
+                          &t.scale, &t.twist, &t.flip))
+        return NULL;
+    return lqcd_none_or_raise(WITHOUT_GIL(lqcd_coarse_local_term(lattice, t)));
+}
+
+static PyObject *coarse_invert(PyObject *module, PyObject *args)
+{
+    const lqcd_lattice *lattice;
+    lqcd_coarse inverses = {0}, matrices = {0};
+    bool regular = false;
+    if (!PyArg_ParseTuple(args, "O&O&O&", as_lattice, &lattice, as_coarse, &inverses, as_coarse, &matrices))
+        return NULL;
+    const lqcd_status status = WITHOUT_GIL(lqcd_coarse_invert(lattice, inverses, matrices, &regular));
+    return status == LQCD_OK ? PyBool_FromLong(regular) : lqcd_raise(status);
+}
+
+static PyObject *orthonormalise_blocks(PyObject *module, PyObject *args)
+{
+    const lqcd_lattice *lattice;
+    orthonormalise_blocks_args o = {0};
+    if (!PyArg_ParseTuple(args, "O&O&O&O&", as_lattice, &lattice, as_coarse, &o.blocks, as_blocking,
+                          &o.blocking, as_coarse, &o.weights))
+        return NULL;
+    return lqcd_none_or_raise(WITHOUT_GIL(lqcd_orthonormalise_blocks(lattice, o)));
+}
+
+static PyObject *coarse_zero(PyObject *module, PyObject *args)
+{
+    const lqcd_lattice *lattice;
+    coarse_basis_args empty_sum = {0};
+    if (!PyArg_ParseTuple(args, "O&O&", as_lattice, &lattice, as_coarse, &empty_sum.out)) return NULL;
+    return lqcd_none_or_raise(WITHOUT_GIL(lqcd_coarse_combine(lattice, empty_sum, NULL)));
 }
 
 static PyObject *coarse_add(PyObject *module, PyObject *args)
@@ -208,6 +294,11 @@ PyMethodDef lqcd_multigrid_functions[] = {
     METHOD("row_tile", row_tile, METH_VARARGS),
     METHOD("coarse_multiply", coarse_multiply, METH_VARARGS),
     METHOD("coarse_add", coarse_add, METH_VARARGS),
+    METHOD("coarse_overlaps", coarse_overlaps, METH_VARARGS),
+    METHOD("coarse_local_term", coarse_local_term, METH_VARARGS),
+    METHOD("coarse_invert", coarse_invert, METH_VARARGS),
+    METHOD("orthonormalise_blocks", orthonormalise_blocks, METH_VARARGS),
+    METHOD("coarse_zero", coarse_zero, METH_VARARGS),
     METHOD("coarse_pack", coarse_pack, METH_VARARGS),
     METHOD("regroup", regroup, METH_VARARGS),
     {0},

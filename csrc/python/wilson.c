@@ -69,6 +69,18 @@ static PyObject *schur(WilsonObject *self, PyObject *symmetric)
                               (PyObject *)self);
 }
 
+static PyObject *smoother(WilsonObject *self, PyObject *coefficients)
+{
+    lqcd_wilson_polynomial form = {&self->dirac};
+    if (!lqcd_as_polynomial(coefficients, &form.polynomial)) return NULL;
+    PyObject *holder = Py_BuildValue("ON", self, PyByteArray_FromStringAndSize((char *)&form, sizeof form));
+    if (!holder) return NULL;
+    const void *held = PyByteArray_AS_STRING(PyTuple_GET_ITEM(holder, 1));
+    PyObject *op = lqcd_wrap_operator(self->lattice, lqcd_wilson_smoother(held), holder);
+    Py_DECREF(holder);
+    return op;
+}
+
 PyTypeObject Wilson_Type = {
     PyVarObject_HEAD_INIT(NULL, 0).tp_name = "lqcd._core.Wilson",
     .tp_basicsize = sizeof(WilsonObject),
@@ -79,5 +91,6 @@ PyTypeObject Wilson_Type = {
                                   METHOD("whole", whole, METH_NOARGS),
                                   METHOD("local", local, METH_NOARGS),
                                   METHOD("schur", schur, METH_O),
+                                  METHOD("smoother", smoother, METH_O),
                                   {0}},
 };

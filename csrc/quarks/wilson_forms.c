@@ -23,21 +23,51 @@ static lqcd_status apply_whole(const lqcd_operator *self, lqcd_application a)
     return last_hop(dirac, a, a.in, -dirac->kappa, LQCD_FACTOR_ONE, LQCD_FACTOR_LOCAL);
 }
 
+/* middle = A^-1 H start, as a new field. */
+static lqcd_status first_hop(const lqcd_wilson *dirac, lqcd_application a, lqcd_field *middle,
+                             const lqcd_field *start)
+{
+    lqcd_format format = a.in->format;
+    format.parity = !format.parity;
+    LQCD_TRY(lqcd_field_init(middle, dirac->lattice, format));
+    return lqcd_wilson_hop(dirac, &(lqcd_hop){.out = middle,
+                                              .in = start,
+                                              .a = 1,
+                                              .p = LQCD_FACTOR_INVERSE,
+                                              .dagger = a.dagger,
+                                              .skip = a.skip});
+}
+
 /* The end of either even-odd form: out = Q in - kappa^2 P H A^-1 H start. */
 static lqcd_status two_hops(const lqcd_wilson *dirac, lqcd_application a, const lqcd_field *start,
                             lqcd_factor p, lqcd_factor q)
 {
-    lqcd_format format = a.in->format;
-    format.parity = !format.parity;
     LQCD_SCOPED(lqcd_field) middle = {0};
-    LQCD_TRY(lqcd_field_init(&middle, dirac->lattice, format));
-    LQCD_TRY(lqcd_wilson_hop(dirac, &(lqcd_hop){.out = &middle,
-                                                .in = start,
-                                                .a = 1,
-                                                .p = LQCD_FACTOR_INVERSE,
-                                                .dagger = a.dagger,
-                                                .skip = a.skip}));
+    LQCD_TRY(first_hop(dirac, a, &middle, start));
     return last_hop(dirac, a, &middle, -dirac->kappa * dirac->kappa, p, q);
+}
+
+/* Horner's rule, whose steps are nothing but hops, since 1 - S = kappa^2 A^-1 H A^-1 H. */
+static lqcd_status apply_smoother(const lqcd_operator *self, lqcd_application a)
+{
+    const lqcd_wilson_polynomial *smoother = self->part;
+    const lqcd_wilson *dirac = smoother->dirac;
+    const double *c = smoother->polynomial.coefficients;
+    const int last = smoother->polynomial.terms - 1;
+    if (a.dagger) return LQCD_FAIL(LQCD_BAD_ARGUMENT, "a smoother has no adjoint");
+    for (int j = last; j > 0; j--) {
+        LQCD_SCOPED(lqcd_field) middle = {0};
+        LQCD_TRY(first_hop(dirac, a, &middle, j == last ? a.in : a.out));
+        LQCD_TRY(lqcd_wilson_hop(dirac, &(lqcd_hop){.out = a.out,
+                                                    .in = &middle,
+                                                    .y = a.in,
+                                                    .a = (j == last ? c[j] : 1) * dirac->kappa * dirac->kappa,
+                                                    .b = c[j - 1],
+                                                    .p = LQCD_FACTOR_INVERSE,
+                                                    .q = LQCD_FACTOR_ONE,
+                                                    .skip = a.skip}));
+    }
+    return lqcd_take_products(a);
 }
 
 static lqcd_status apply_asymmetric(const lqcd_operator *self, lqcd_application a)
@@ -75,4 +105,9 @@ lqcd_operator lqcd_wilson_local(const lqcd_wilson *dirac)
 lqcd_operator lqcd_wilson_schur(const lqcd_wilson *dirac, bool symmetric)
 {
     return (lqcd_operator){.apply = symmetric ? apply_symmetric : apply_asymmetric, .part = dirac};
+}
+
+lqcd_operator lqcd_wilson_smoother(const lqcd_wilson_polynomial *smoother)
+{
+    return (lqcd_operator){.apply = apply_smoother, .part = smoother};
 }

@@ -25,7 +25,7 @@ typedef struct {
     int tile;   /* rows that are stored together */
 } lqcd_matrices;
 
-/* Site s of a field of blocks holds the finer sites members[s][slot], as [chirality][slot][number]. A
+/* Site s of a field of blocks holds the finer sites members[s][slot], as [chirality][number][slot]. A
  * negative member stands for zeros. */
 typedef struct {
     const int *members;
@@ -33,16 +33,19 @@ typedef struct {
 } lqcd_blocking;
 
 enum { LQCD_ITEMS_AT_ONCE = 4, LQCD_THREADS_A_ROW = 8, LQCD_SITES_A_SUM = 8 };
+enum { LQCD_TENSOR_TILE = 8, LQCD_TENSOR_ITEMS = 16 }; /* see cuda/tensor_cores.cuh */
+enum { LQCD_PANEL = 8 };                               /* columns that dense algebra takes together */
 
-/* out = y + factor matrices in; y may be absent. Sources past the sites of `in` lie in `halo`. */
+/* out = y_factor y + factor matrices in; y may be absent. Sources past the sites of `in` lie in `halo`. */
 typedef struct {
     lqcd_coarse out, in, y;
     lqcd_matrices matrices;
     const float *halo;
-    double factor;
+    double factor, y_factor;
     int items;
     int together;    /* items that share a load of the matrix */
     int row_threads; /* GPU threads that share a row */
+    int row_tiles;   /* that a warp takes to the tensor cores, or 0 to do without them */
 } coarse_multiply_args;
 
 /* `basis` holds `count` fields like `v`, one after the other. The kernels say what else they use. */
@@ -60,9 +63,8 @@ typedef struct {
     lqcd_matrices matrices;
     lqcd_coarse source;
     int point, adjoint;
+    int row_threads; /* GPU threads that share a row */
 } coarse_pack_args;
-
-enum { LQCD_BOTH_CHIRALITIES = 3 };
 
 /* Between a finer field, of spinors or coarse, and its blocks. */
 typedef struct {
@@ -71,6 +73,31 @@ typedef struct {
     lqcd_blocking blocking;
     lqcd_bits absent; /* spinor columns that `blocks` leaves out */
     int group;
-    int chiralities; /* 0 fills the blocks; otherwise the finer field gets those of this bit mask, and zeros
-                      */
+    int chiralities; /* 0 fills the blocks. Otherwise a mask: a coarse field gets zeros for the others. */
 } regroup_args;
+
+enum { LQCD_BOTH_CHIRALITIES = 3 };
+
+/* Makes the items of `blocks` orthonormal in each block and chirality. Item j of `weights` gets the
+ * coefficients that make the old item j from the new ones. */
+typedef struct {
+    lqcd_coarse blocks, weights;
+    lqcd_blocking blocking;
+} orthonormalise_blocks_args;
+
+/* In the next two, a field holds square matrices whose columns are its items. If it has more items than a
+ * site has numbers, then the rows of each matrix run through several sites. */
+
+/* out = scale untwisted + 1 - scale + i twist gamma5 tau3 - flip tau1. `out` is twice as long as `untwisted`
+ * for a doublet, and the unit matrix if that is absent. */
+typedef struct {
+    lqcd_coarse out, untwisted;
+    double scale, twist, flip;
+} coarse_local_term_args;
+
+/* `matrices` is overwritten. */
+typedef struct {
+    lqcd_coarse inverses, matrices;
+    int *pivots; /* two zeros for each column, at first */
+    int first;   /* column of the panel */
+} coarse_invert_args;

@@ -38,3 +38,14 @@ SITE_FN void store_coarse(const lqcd_coarse *field, int at, int number, cplx z)
     store_rows(re, z.re);
     store_rows(re + field->plane, z.im);
 }
+
+/* The numbers of the first item that a row acts on at a point of the stencil, or NULL for none. */
+SITE_FN const float *source_of(const coarse_multiply_args *a, int at, int point, int row)
+{
+    const lqcd_matrices *m = &a->matrices;
+    const int from = m->sources ? m->sources[(lqcd_int)at * m->points + point] : at;
+    const int offset = m->chiral && 2 * row >= m->rows ? m->columns : 0;
+    if (from < 0) return 0;
+    return from < a->in.sites ? coarse_number(&a->in, from, offset)
+                              : a->halo + (lqcd_int)(from - a->in.sites) * 2 * a->in.plane + offset;
+}

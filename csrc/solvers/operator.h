@@ -27,5 +27,12 @@ lqcd_operator lqcd_operator_adjoint(const lqcd_operator *a);
 lqcd_operator lqcd_operator_normal(const lqcd_operator *a);
 lqcd_operator lqcd_operator_shifted(const lqcd_operator *a, double shift);
 
+/* The sum of coefficients[j] (1 - S)^j for an even-odd operator S, which approximates its inverse. */
+enum { LQCD_MAX_TERMS = 32 };
+typedef struct {
+    int terms; /* at least 2 */
+    double coefficients[LQCD_MAX_TERMS];
+} lqcd_polynomial;
+
 /* For an operator that cannot take the products as it goes. */
 lqcd_status lqcd_take_products(lqcd_application application);

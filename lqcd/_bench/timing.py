@@ -5,7 +5,7 @@ import math
 import statistics
 import time
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -13,6 +13,8 @@ import lqcd
 from lqcd._runtime.devices import CPU, choose_device
 from lqcd._runtime.fork_safe import cached_property
 from lqcd._runtime.ranks import global_max
+
+T = TypeVar("T")
 
 SAMPLES = 5
 SAMPLE_SECONDS = 0.03
@@ -65,6 +67,12 @@ def seconds(lattice: lqcd.Lattice, call: Callable[[], object], samples: int = SA
     call()
     repeats = math.ceil(SAMPLE_SECONDS / _mean_seconds(lattice, call, 1))
     return statistics.median(_mean_seconds(lattice, call, repeats) for _ in range(samples))
+
+
+def seconds_once(lattice: lqcd.Lattice, call: Callable[[], T]) -> tuple[float, T]:
+    """The time of a call that cannot be repeated, and its result."""
+    results: list[T] = []
+    return _mean_seconds(lattice, lambda: results.append(call()), 1), results[0]
 
 
 def check(name: str, error: float, tolerance: float) -> None:

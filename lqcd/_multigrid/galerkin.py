@@ -1,101 +1,117 @@
 """The coarse operator P† M P. It leaves out mu and epsilon, which pass through P unchanged."""
 
 from collections.abc import Iterator
-from typing import Any
-
-import numpy as np
 
 from lqcd._fields.batched import view
 from lqcd._fields.spinor import SpinorField
-from lqcd._multigrid.grids import DIRECTIONS, Grid
-from lqcd._multigrid.storage import Blocking, Coarse, Matrices, table
+from lqcd._multigrid.grids import DIRECTIONS
+from lqcd._multigrid.storage import Coarse, Matrices
 from lqcd._multigrid.transfer import Transfer
 from lqcd._quarks.base import QuarkOperator, coarsening_of
+from lqcd._quarks.protocols import Face
 from lqcd._runtime import core
-from lqcd._runtime.lattice import Lattice, block_of
+from lqcd._runtime.lattice import block_of
 
 VECTORS_AT_ONCE = 8
 
 
 class FineOperator:
-    """A quark operator without its twist, in single precision."""
+    """A quark operator without its twist, in single precision.
+
+    P has a column for each vector in the upper chirality, and then for each in the lower. Both methods yield
+    images of some of these, after the number of the first.
+    """
 
     def __init__(self, D: QuarkOperator) -> None:
         self._coarsening = coarsening_of(D)
 
-    def images(self, columns: SpinorField, first: int, point: int | None) -> Iterator[SpinorField]:
-        """For each chirality of some columns, the operator's result, or that of one of its hops."""
-        return self._coarsening.images(
-            view(columns, (VECTORS_AT_ONCE,), first), None if point is None else DIRECTIONS[point]
-        )
+    def images(self, transfer: Transfer) -> Iterator[tuple[int, SpinorField]]:
+        """M P. These are on all sites, so half as many as usual go together."""
+        at_once = VECTORS_AT_ONCE // 2
+        for first in range(0, transfer.count, at_once):
+            some = view(transfer.columns, (at_once,), first).convert(precision="single")
+            for chirality in range(2):
+                yield chirality * transfer.count + first, self._coarsening.image(some, chirality)
+
+    def hop_images(self, transfer: Transfer, point: int) -> Iterator[tuple[int, Coarse]]:
+        """One hop of M P, in the blocks of the faces that it crosses."""
+        face = transfer.aggregation.faces[point]
+        blocks = Coarse.empty(transfer.lattice, face.blocks, 2 * VECTORS_AT_ONCE, 12 * face.slots)
+        for first in range(0, transfer.count, VECTORS_AT_ONCE):
+            self._coarsening.hop_into_blocks(
+                blocks.buffer,
+                view(transfer.columns, (VECTORS_AT_ONCE,), first),
+                Face(*DIRECTIONS[point], face.members, face.blocks, face.slots),
+            )
+            for chirality in range(2):
+                image = blocks.some_items(chirality * VECTORS_AT_ONCE, VECTORS_AT_ONCE)
+                yield chirality * transfer.count + first, image
 
 
 class CoarseOperator:
-    """X + Y: a local term, kept on the host as (site, column, row), and hops in all eight directions."""
+    """X + Y: a local term, whose columns are the items of `local`, and hops in all eight directions."""
 
     def __init__(self, finer: "FineOperator | CoarseOperator", transfer: Transfer) -> None:
-        self.lattice: Lattice = transfer.lattice
-        self.grid: Grid = transfer.coarse
-        lattice, grid = self.lattice, self.grid
-        local, *hops = (_project(finer, transfer, point) for point in (None, *range(len(DIRECTIONS))))
-        for hop in hops:
-            core.coarse_add(block_of(lattice).core, local, -1, hop)
-        self.local, self.packed_local = local.to_array(lattice), Matrices.packed(lattice, local)
-        split = [letter in block_of(lattice).split for letter in "xyzt"]
-        self.hops, self.sources = [], []
-        for parity in range(grid.parities):
-            sources, faces, sizes = grid.neighbors(parity, split)
-            packed = Matrices.packed(lattice, *(hop.some_sites(parity, grid.parities) for hop in hops))
-            self.sources.append(sources)
-            self.hops.append(
-                packed._replace(
-                    sources=table(lattice, sources), faces=table(lattice, faces), face_sizes=sizes
-                )
-            )
+        lattice, self.aggregation = transfer.lattice, transfer.aggregation
+        self.lattice, self.grid, size = lattice, self.aggregation.coarse, 2 * transfer.count
+        sites, parities = self.grid.sites, self.grid.parities
+        self.hops = [
+            Matrices.empty(lattice, sites // parities, len(DIRECTIONS), size, size)._replace(sources=sources)
+            for sources in self.aggregation.neighbors
+        ]
+        self.local, hop = _sum_over_points(finer, transfer), Coarse.empty(lattice, sites, size, size)
+        for point, face in enumerate(self.aggregation.faces):
+            restriction = transfer.restriction_from(face)
+            for first, blocks in finer.hop_images(transfer, point):
+                restriction.times(lattice, blocks, hop.some_items(first, blocks.items))
+            del restriction, blocks
+            core.coarse_add(block_of(lattice).core, self.local, -1, hop)
+            for parity, hops in enumerate(self.hops):
+                hops.set_point(lattice, point, hop.some_sites(parity, parities))
 
     @property
     def nbytes(self) -> int:
-        return sum(matrices.nbytes for matrices in (self.packed_local, *self.hops))
+        return self.local.nbytes + sum(hops.nbytes for hops in self.hops)
 
     def hop(self, field: Coarse, point: int | None = None) -> Coarse:
         """Y field, or one of its hops."""
         out, parities = field.like(self.lattice), self.grid.parities
         for parity, hops in enumerate(self.hops):
             if point is not None:
-                sources = np.where(np.arange(len(DIRECTIONS)) == point, self.sources[parity], -1)
-                hops = hops._replace(sources=table(self.lattice, sources))
-            hops.times(
-                self.lattice,
-                field.some_sites(parities - 1 - parity, parities),
-                out.some_sites(parity, parities),
-            )
+                hops = hops._replace(sources=self.aggregation.neighbor[parity][point])
+            source = field.some_sites(parities - 1 - parity, parities)
+            hops.times(self.lattice, source, out.some_sites(parity, parities))
         return out
 
     def apply(self, field: Coarse) -> Coarse:
-        out = self.hop(field)
-        core.coarse_add(block_of(self.lattice).core, out, 1, self.packed_local.times(self.lattice, field))
-        return out
+        return Matrices.packed(self.lattice, self.local).times(self.lattice, field, self.hop(field), add=True)
 
-    def images(self, columns: Coarse, first: int, point: int | None) -> Iterator[Coarse]:
-        """As FineOperator.images."""
-        some = columns.some_items(first, VECTORS_AT_ONCE)
-        part, single_sites = (
-            some.like(self.lattice),
-            Blocking.of(self.lattice, np.arange(some.sites)[:, None]),
-        )
+    def _chiral_columns(self, transfer: Transfer) -> Iterator[tuple[int, Coarse]]:
+        part, single_sites = transfer.columns.like(self.lattice), self.aggregation.single_sites
         for chirality in range(2):
-            core.regroup(block_of(self.lattice).core, some, single_sites, part, 1 << chirality)
-            yield self.apply(part) if point is None else self.hop(part, point)
+            core.regroup(block_of(self.lattice).core, transfer.columns, single_sites, part, 1 << chirality)
+            yield chirality * transfer.count, part
+
+    def images(self, transfer: Transfer) -> Iterator[tuple[int, Coarse]]:
+        """As FineOperator's."""
+        for first, columns in self._chiral_columns(transfer):
+            yield first, self.apply(columns)
+
+    def hop_images(self, transfer: Transfer, point: int) -> Iterator[tuple[int, Coarse]]:
+        """As FineOperator's."""
+        for first, columns in self._chiral_columns(transfer):
+            yield first, transfer.to_blocks(self.hop(columns, point), transfer.aggregation.faces[point])
 
 
-def _project(finer: Any, transfer: Transfer, point: int | None) -> Coarse:
-    """The columns of P† M P summed over a site's neighbours, or of its hop from one of them."""
-    lattice, count = transfer.lattice, transfer.count
-    blocking = transfer.blocking(point is None or transfer.grid.face(transfer.block, *DIRECTIONS[point]))
-    restriction = transfer.restriction_from(blocking)
-    matrices = Coarse.empty(lattice, transfer.coarse.sites, 2 * count, 2 * count)
-    for first in range(0, count, VECTORS_AT_ONCE):
-        for chirality, image in enumerate(finer.images(transfer.columns, first, point)):
-            out = matrices.some_items(chirality * count + first, VECTORS_AT_ONCE)
-            restriction.times(lattice, transfer.to_blocks(image, blocking), out)
-    return matrices
+def _sum_over_points(finer: FineOperator | CoarseOperator, transfer: Transfer) -> Coarse:
+    """The columns of P† M P, summed over each site and its neighbours."""
+    lattice, size, parities = transfer.lattice, 2 * transfer.count, transfer.aggregation.parities
+    restrictions = [transfer.restriction_from(blocking) for blocking in parities]
+    total = Coarse.empty(lattice, transfer.aggregation.coarse.sites, size, size)
+    for first, image in finer.images(transfer):
+        for parity, restriction in enumerate(restrictions):
+            blocks = transfer.to_blocks(image, parities[parity])
+            restriction.times(lattice, blocks, total.some_items(first, blocks.items), add=parity > 0)
+            del blocks
+        del image
+    return total

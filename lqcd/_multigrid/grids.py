@@ -5,16 +5,21 @@ import numbers
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from lqcd._multigrid.storage import Integers
 from lqcd._runtime import checks
+from lqcd._runtime.fork_safe import cached_property
 
 Block = tuple[int, ...]
 
 DIRECTIONS = [(mu, step) for mu in range(4) for step in (-1, 1)]
 LIKED_EDGES = (4, 3, 5, 6, 2)
 SLOTS_AT_ONCE = 8  # keeps a block's numbers a multiple of the vector lanes
+
+
+def _points(extents: Block) -> Integers:
+    """The (x, y, z, t) coordinates of a box, as (direction, point) with x running fastest."""
+    return np.indices(extents[::-1]).reshape(4, -1)[::-1]
 
 
 class Grid:
@@ -24,39 +29,55 @@ class Grid:
     """
 
     def __init__(self, extents: Block, coarse: bool = True) -> None:
-        self.extents, self.sites, shape = extents, math.prod(extents), extents[::-1]
+        self.extents, self.sites, self.coarse = extents, math.prod(extents), coarse
         self.parities = 1 if any(extent % 2 for extent in extents) else 2
-        self.even = np.indices(shape, np.int32).sum(axis=0) % self.parities == 0
-        self.places = np.argsort(~self.even.ravel(), kind="stable") if coarse else np.arange(self.sites)
-        self.numbers = np.argsort(self.places).reshape(shape)
+
+    @cached_property
+    def places(self) -> Integers:
+        """The lexicographic index of each site of a coarse field."""
+        return np.argsort(_points(self.extents).sum(axis=0) % self.parities, kind="stable")
+
+    @cached_property
+    def numbers(self) -> Integers:
+        return np.argsort(self.places).reshape(self.extents[::-1])
 
     def coarsened(self, block: Block) -> "Grid":
         return Grid(tuple(extent // edge for extent, edge in zip(self.extents, block, strict=True)))
 
-    def face(self, block: Block, mu: int, step: int) -> NDArray[np.bool_]:
-        """The sites from which a step leaves their block."""
-        coordinate = np.indices(self.numbers.shape, sparse=True)[3 - mu]
-        return np.broadcast_to(coordinate % block[mu] == (block[mu] - 1 if step > 0 else 0), self.even.shape)
+    def members(
+        self, block: Block, parity: int | None = None, face: tuple[int, int] | None = None
+    ) -> Integers:
+        """The sites of each block, as (coarse site, slot), padded with -1.
 
-    def members(self, block: Block, wanted: NDArray[np.bool_] | bool = True) -> Integers:
-        """The wanted sites of each block, as (coarse site, slot), padded with -1."""
-        coarse = self.coarsened(block)
-        split_shape = [n for pair in zip(coarse.extents[::-1], block[::-1], strict=True) for n in pair]
-        marked = np.where(wanted, self.numbers, -1).reshape(split_shape).transpose(0, 2, 4, 6, 1, 3, 5, 7)
-        blocks = marked.reshape(coarse.sites, -1)[coarse.places]
-        slots = -(-(blocks >= 0).sum(axis=1).max() // SLOTS_AT_ONCE) * SLOTS_AT_ONCE
-        padded = np.pad(blocks, ((0, 0), (SLOTS_AT_ONCE, 0)), constant_values=-1)
-        return np.sort(padded, axis=1)[:, -slots:]
+        They may be only those of a parity, or those from which the step (mu, +-1) leaves the block.
+        """
+        coarse, within = self.coarsened(block), _points(block)
+        corners = _points(coarse.extents)[:, coarse.places] * np.array(block)[:, None]
+        if face is not None:
+            within = within[:, within[face[0]] == (block[face[0]] - 1 if face[1] > 0 else 0)]
+        strides = np.cumprod((1, *self.extents[:3]))
+        offsets = [strides @ within] * 2  # for an even corner, and for an odd one
+        if parity is not None:
+            offsets = [
+                offsets[0][(corner + within.sum(axis=0)) % self.parities == parity] for corner in (0, 1)
+            ]
+        slots = -(-max(map(len, offsets)) // SLOTS_AT_ONCE) * SLOTS_AT_ONCE
+        padded = np.array(
+            [np.pad(row, (0, slots - len(row)), constant_values=-self.sites) for row in offsets], np.int32
+        )
+        members = padded[corners.sum(axis=0) % 2] + (strides @ corners).astype(np.int32)[:, None]
+        np.maximum(members, -1, out=members)
+        return np.where(members < 0, -1, self.numbers.ravel()[members]) if self.coarse else members
 
     def neighbors(self, parity: int, split: list[bool]) -> tuple[Integers, Integers, tuple[int, ...]]:
-        """A stencil's sources, faces and face sizes, for results on one parity. See csrc/core/coarse.h."""
+        """A stencil's sources, faces and face sizes, by the result's parity. See csrc/multigrid/coarse.h."""
         half = self.sites // self.parities
         own = self.places[parity * half : (parity + 1) * half]
         sources, faces, sizes = np.empty((half, len(DIRECTIONS)), int), [np.empty(0, int)], [0] * 4
         for point, (mu, step) in enumerate(DIRECTIONS):
             sources[:, point] = np.roll(self.numbers, -step, axis=3 - mu).ravel()[own] % half
             if split[mu]:
-                edge = self.face(self.extents, mu, step).ravel()[own]
+                edge = _points(self.extents)[mu, own] == (self.extents[mu] - 1 if step > 0 else 0)
                 sizes[mu], first = int(edge.sum()), half + sum(map(len, faces))
                 # Both sides list a face in the order of the other three coordinates.
                 faces.append(sources[edge, point])

@@ -1,62 +1,52 @@
 """The coarse levels for one quark mass, as the cycle takes them."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from lqcd._multigrid.galerkin import CoarseOperator
-from lqcd._multigrid.storage import Blocking, Coarse, Matrices, table
+from lqcd._multigrid.smoothers import Polynomial
+from lqcd._multigrid.storage import Blocking, Coarse, Matrices, Sources, table
 from lqcd._multigrid.transfer import Transfer
 from lqcd._quarks.protocols import Mass
 from lqcd._runtime import core
 from lqcd._runtime.errors import SingularError
 from lqcd._runtime.lattice import Lattice, block_of
-from lqcd._runtime.ranks import together
-
-
-def local_term(mass: Mass, untwisted: NDArray[np.complex64]) -> NDArray[np.complex64]:
-    size = untwisted.shape[-1]
-    twist = np.diag(np.repeat([1j, -1j], size // 2) * mass.twist).astype(np.complex64)
-    unit = np.eye(size, dtype=np.float32)
-    local = mass.scale * untwisted + (1 - mass.scale) * unit
-    if mass.flavours == 1:
-        return local + twist
-    flip = np.broadcast_to(-mass.flip * unit, local.shape)
-    return np.block([[local + twist, flip], [flip, local - twist]])
 
 
 class Descent(NamedTuple):
+    """The way to the next level, and back."""
+
     level: core.Level
     blocking: Blocking
     restriction: Matrices
     prolongation: Matrices
-    smoothing: int
 
     @classmethod
-    def to(cls, level: core.Level, transfer: Transfer, smoothing: int) -> "Descent":
-        return cls(level, transfer.even, transfer.restriction, transfer.prolongation, smoothing)
+    def to(cls, level: core.Level, transfer: Transfer) -> "Descent":
+        return cls(level, transfer.even, transfer.restriction, transfer.prolongation)
 
 
-def _inverse(lattice: Lattice, matrices: NDArray[Any]) -> NDArray[Any]:
-    with together(lattice):
-        try:
-            return np.linalg.inv(matrices)
-        except np.linalg.LinAlgError:
-            raise SingularError("a coarse operator is singular; change the mass, or the block") from None
+def inverted(lattice: Lattice, matrices: Coarse) -> Coarse:
+    """The inverses of square matrices whose columns are the items. It overwrites them. Collective."""
+    inverses = matrices.like(lattice)
+    if not core.coarse_invert(block_of(lattice).core, inverses, matrices):
+        raise SingularError(
+            "a coarse operator of multigrid is singular; change the mass or the block, or give a small mu"
+        )
+    return inverses
 
 
 class LevelParts:
     """All that a level needs, but for the way to solve it."""
 
     def __init__(self, operator: CoarseOperator, mass: Mass) -> None:
-        self.lattice, parities = operator.lattice, operator.grid.parities
-        local = local_term(mass, operator.local)
-        inverse = Coarse.from_array(self.lattice, _inverse(self.lattice, local))
-        inverses = [Matrices.packed(self.lattice, inverse.some_sites(p, parities)) for p in range(parities)]
-        self.local = Matrices.packed(
-            self.lattice, Coarse.from_array(self.lattice, local[: len(local) // parities])
-        )
+        lattice, parities, size = operator.lattice, operator.grid.parities, operator.local.length
+        local = Coarse.empty(lattice, operator.grid.sites, size * mass.flavours, size * mass.flavours)
+        core.coarse_local_term(block_of(lattice).core, local, operator.local, *mass[:3])
+        self.lattice, self.local = lattice, Matrices.packed(lattice, local.some_sites(0, parities))
+        inverse = inverted(lattice, local)
+        inverses = [Matrices.packed(lattice, inverse.some_sites(p, parities)) for p in range(parities)]
         self.hops, self.inverses, self.scale = (*operator.hops, None)[:2], (*inverses, None)[:2], mass.scale
 
     def level(
@@ -64,6 +54,7 @@ class LevelParts:
         tolerance: float = 0,
         iterations: int = 0,
         descent: Descent | None = None,
+        smoother: Polynomial | None = None,
         direct: Matrices | None = None,
     ) -> core.Level:
         return core.Level(
@@ -76,16 +67,16 @@ class LevelParts:
             tolerance,
             iterations,
             descent,
+            smoother,
         )
 
     def direct_level(self) -> core.Level:
         """One that is solved by the dense inverse of its even-odd operator."""
         lattice, sites, length = self.lattice, self.local.sites, self.local.rows
-        size = sites * length
-        unit = np.eye(size, dtype=np.complex64).reshape(size, sites, length).swapaxes(0, 1)
-        images = Coarse.empty(lattice, sites, size, length)
-        self.level().schur(images, Coarse.from_array(lattice, unit))
-        columns = _inverse(lattice, images.to_array(lattice).swapaxes(0, 1).reshape(size, size))
-        inverse = Coarse.from_array(lattice, columns.reshape(size, sites, length).swapaxes(0, 1))
+        matrix = Coarse.empty(lattice, sites, sites * length, length)
+        core.coarse_local_term(block_of(lattice).core, matrix, None, 0, 0, 0)
+        self.level().schur(matrix, matrix)
+        inverse = inverted(lattice, matrix)
         matrices = Matrices.packed(lattice, *(inverse.some_items(s * length, length) for s in range(sites)))
-        return self.level(direct=matrices._replace(sources=table(lattice, np.tile(np.arange(sites), sites))))
+        every_site = Sources(table(lattice, np.tile(np.arange(sites), sites)))
+        return self.level(direct=matrices._replace(sources=every_site))

@@ -1,76 +1,29 @@
-"""The public face of multigrid: its defaults, its set-up, and its reuse."""
+"""The public face of multigrid: its set-up, and its reuse."""
 
-import dataclasses
+import collections
 import math
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from lqcd._fields import storage as stored
 from lqcd._fields.spinor import SpinorField
+from lqcd._gauge.field import GaugeField
+from lqcd._gauge.links import as_matrices, sloppy_links
 from lqcd._multigrid import vectors as near_null
-from lqcd._multigrid.galerkin import VECTORS_AT_ONCE, CoarseOperator, FineOperator
-from lqcd._multigrid.grids import Block, Grid, checked_block, default_block
-from lqcd._multigrid.levels import Descent, LevelParts
+from lqcd._multigrid.aggregation import Aggregation
+from lqcd._multigrid.galerkin import CoarseOperator, FineOperator
+from lqcd._multigrid.hierarchy import Hierarchy
+from lqcd._multigrid.plans import Tuning, check_memory, planned
 from lqcd._multigrid.transfer import Transfer
-from lqcd._operators.operator import Operator, compiled, space_of
 from lqcd._quarks.base import QuarkOperator, coarsening_of
-from lqcd._quarks.even_odd import with_odd_sites
-from lqcd._quarks.protocols import Mass
-from lqcd._runtime import checks, core
 from lqcd._runtime.fork_safe import ForkSafeLock
-from lqcd._runtime.lattice import Lattice, block_of, is_whole, on_cpu, synchronize
+from lqcd._runtime.lattice import Lattice
 from lqcd._runtime.long_work import long_work
 from lqcd._runtime.random import Random, as_random
 from lqcd._runtime.ranks import require_same
 from lqcd.solvers._reduced import Preconditioning
-
-DEFAULT_VECTORS = (24, 32)
-MAX_VECTORS = 128
-MASSES_KEPT = 8
-
-
-@dataclasses.dataclass(frozen=True)
-class Tuning:
-    setup_iterations: int = 300
-    coarse_setup: tuple[int, int] = (3, 40)  # rounds and their iterations
-    refresh_iterations: int = 30
-    stale_defect: float = 0.15  # the growth of |S v| at which the vectors are refreshed
-    restart: int = 12
-    smoothing: tuple[int, int] = (6, 4)  # iterations on each level but the coarsest
-    middle: tuple[float, int] = (0.1, 16)  # the tolerance and most iterations on the middle level of three
-    coarsest: tuple[float, int] = (0.05, 400)  # the same on the coarsest
-    twist_factor: float = 1.5  # for mu on the coarsest level, if that is solved by iteration
-    direct_size: int = 1536  # the largest coarsest even-odd operator that is inverted densely
-
-
-class Plan(NamedTuple):
-    """How one grid is coarsened."""
-
-    grid: Grid
-    block: Block
-    vectors: int
-
-
-def _per_level(name: str, value: Any, is_single: bool) -> list[Any]:
-    """The values that were given for the first coarsening, and perhaps the second."""
-    values = [value] if is_single else list(value)
-    checks.integer(f"the number of levels that {name} is given for", len(values), 1, 2)
-    return values
-
-
-def _plan(grid: Grid, block: Any, vectors: int | None, default: int, numbers_a_site: int) -> Plan:
-    edges = default_block(grid.extents) if block is None else checked_block(block, grid.extents)
-    room = math.prod(edges) * numbers_a_site // VECTORS_AT_ONCE * VECTORS_AT_ONCE
-    if vectors is None:
-        vectors = max(min(default, room // 2 // VECTORS_AT_ONCE * VECTORS_AT_ONCE), 1)
-    rounded = -(-checks.integer("vectors", vectors, 1, MAX_VECTORS) // VECTORS_AT_ONCE) * VECTORS_AT_ONCE
-    if rounded > room:
-        raise ValueError(f"a block of {edges} has room for {room} vectors, not {rounded}; use a larger one")
-    return Plan(grid, edges, rounded)
 
 
 def _lattice_of(D: Any) -> Lattice:
@@ -79,15 +32,21 @@ def _lattice_of(D: Any) -> Lattice:
     return D.lattice
 
 
-class _Cycle(Operator):
-    def __init__(self, D: QuarkOperator, descent: Descent) -> None:
-        self._act_on(space_of(D).on("even"), None)
-        self._quarks, self._descent = D, descent
+def _distance(U: GaugeField, other: GaugeField) -> float:
+    """The root mean square difference of the links' rows, which grows with molecular-dynamics time."""
+    if U is other:
+        return 0
+    own, others = (as_matrices(sloppy_links(links, "single")) for links in (U, other))
+    return math.sqrt((own - others).norm2() / (12 * U.lattice.volume))
 
-    def _compiled(self, precision: str) -> core.Operator:
-        D, smoother = self._quarks, "single" if on_cpu(self.lattice) else "half"
-        parts = compiled(D.schur(), precision), compiled(D.local, precision), compiled(D.schur(), smoother)
-        return core.cycle(*parts, stored.PRECISIONS[smoother], self._descent)
+
+def _change_of_plaquette(U: GaugeField, other: GaugeField) -> float:
+    return 0 if U is other else abs(U.plaquette().total - other.plaquette().total)
+
+
+def _same_action(D: QuarkOperator, other: QuarkOperator) -> bool:
+    """Whether they differ at most in their masses and links."""
+    return coarsening_of(D).mass_over(other) is not None
 
 
 class Multigrid(Preconditioning):
@@ -98,7 +57,7 @@ class Multigrid(Preconditioning):
     both coarsenings. What is left out follows from the lattice.
 
     It also serves any other Dirac operator on the lattice. Another kappa, mu or epsilon needs only new
-    local inverses. Other links renew the coarse operators, and the vectors too once they have gone stale.
+    local inverses. It follows other links by itself, and renews only what has gone stale.
     """
 
     _tuning = Tuning()
@@ -116,78 +75,49 @@ class Multigrid(Preconditioning):
         self._lattice = _lattice_of(D)
         coarsening_of(D)  # refuses an action that has none
         require_same(self._lattice, levels=levels, block=block, vectors=vectors)
-        self._plans = self._planned(levels, block, vectors)
+        self._plans = planned(self._lattice, levels, block, vectors)
+        check_memory(self._lattice, self._plans, self._tuning)
+        self._aggregations = [Aggregation(self._lattice, grid, edges) for grid, edges, _ in self._plans]
         self._rng, self._lock = as_random(seed), ForkSafeLock()
-        self._seconds = dict.fromkeys(("vectors", "transfers", "coarse operators", "local inverses"), 0.0)
-        self._solves, self._work = (
-            0,
-            np.zeros((len(self._plans) + 1, 2)),
-        )  # each level's iterations and seconds
-        with long_work(self._lattice):
-            self._vectors = self._noise(self._plans[0].vectors, "even")
-            self._set_up(D, self._tuning.setup_iterations, progress)
-
-    def _planned(self, levels: int | None, block: Any, vectors: Any) -> list[Plan]:
-        blocks = _per_level("block", block, not np.iterable(block) or not any(map(np.iterable, block)))
-        counts = _per_level("vectors", vectors, not np.iterable(vectors))
-        if levels is not None and checks.integer("levels", levels, 2, 3) <= max(len(blocks), len(counts)):
-            raise ValueError("two levels take one block and one number of vectors")
-        first = _plan(
-            Grid(block_of(self._lattice).extents, coarse=False), blocks[0], counts[0], DEFAULT_VECTORS[0], 6
-        )
-        grid = first.grid.coarsened(first.block)
-        if levels is None and len(blocks) == len(counts) == 1:
-            levels = 3 if math.prod(default_block(grid.extents)) >= 8 and grid.sites > 64 else 2
-        if levels == 2:
-            return [first]
-        if grid.sites == 1:
-            raise ValueError(
-                f"blocks of {first.block} leave a rank one site, too few to coarsen again; use levels=2"
-            )
-        return [first, _plan(grid, (*blocks, None)[1], (*counts, None)[1], DEFAULT_VECTORS[1], first.vectors)]
+        self._iterations, self._events = np.zeros(self.levels, int), collections.Counter[str]()
+        self._set_up(D, progress)
 
     @property
     def levels(self) -> int:
         """The number of levels, with the finest."""
         return len(self._plans) + 1
 
-    def _noise(self, count: int, parity: str | None) -> SpinorField:
-        return SpinorField.gaussian(self._lattice, self._rng, count, precision="single", parity=parity)
+    def _set_up(self, D: QuarkOperator, progress: bool) -> None:
+        """Makes all from noise. If that fails or is interrupted, an old set-up stays."""
+        single, count, tuning = coarsening_of(D).one_flavour(), self._plans[0].vectors, self._tuning
+        steps = 2 + tuning.rough_hierarchies
+        with long_work(self._lattice, "multigrid", progress, total=steps, unit="step") as work:
+            columns = near_null.as_columns(
+                single, near_null.filtered_noise(single, count, self._rng, tuning.filter_degree)
+            )
+            work.advance()
+            for _ in range(tuning.rough_hierarchies):
+                columns = self._improved(single, self._built(single, columns), columns)
+                work.advance()
+            self._hierarchy, self._adapted_to = self._built(D, columns), D
 
-    @contextmanager
-    def _timing(self, part: str) -> Iterator[None]:
-        start = time.perf_counter()
-        yield
-        synchronize(self._lattice)
-        self._seconds[part] += time.perf_counter() - start
+    def _improved(self, D: QuarkOperator, rough: Hierarchy, out: SpinorField | None = None) -> SpinorField:
+        """The vectors of a rough hierarchy, after inverse iteration with its own cycle."""
+        vectors = near_null.vectors_of(rough.transfers[0])
+        for _ in range(self._tuning.inverse_iterations):
+            near_null.iterate_inversely(vectors, rough.cycle(D))
+        return near_null.as_columns(D, vectors, out)
 
-    def _set_up(self, D: QuarkOperator, iterations: int, progress: bool) -> None:
-        """Improves the vectors, and builds all from them. If that is interrupted, the old set-up stays."""
-        lattice, single = self._lattice, coarsening_of(D).one_flavour()
-        with (
-            self._timing("vectors"),
-            long_work(lattice, "multigrid", progress, total=self._plans[0].vectors, unit="vector") as work,
-        ):
-            vectors = near_null.relax(single, self._vectors, iterations, work)
-            defect = near_null.defect(single, vectors)
-        columns: Any = with_odd_sites(single, vectors)
-        transfers, operators = list[Transfer](), list[CoarseOperator]()
-        for grid, block, count in self._plans:
-            if operators:
-                with self._timing("vectors"):
-                    columns = transfers[0].restricted(near_null.with_noise(single, vectors, count, self._rng))
-                    near_null.relax_coarse(operators[0], columns, *self._tuning.coarse_setup)
-            with self._timing("transfers"):
-                transfers.append(Transfer(lattice, grid, block, columns))
-            with self._timing("coarse operators"):
-                operators.append(
-                    CoarseOperator(operators[0] if operators else FineOperator(D), transfers[-1])
-                )
-        self._vectors, self._defect, self._transfers = vectors, defect, transfers
-        self._adopt(D, operators)
-
-    def _adopt(self, D: QuarkOperator, operators: list[CoarseOperator]) -> None:
-        self._base, self._operators, self._descents = D, operators, dict[Mass, list[Descent]]()
+    def _built(self, D: QuarkOperator, columns: SpinorField) -> Hierarchy:
+        transfers = [Transfer(self._aggregations[0], columns)]
+        operators = [CoarseOperator(FineOperator(D), transfers[0])]
+        if self.levels == 3:
+            vectors = near_null.coarse_vectors(
+                transfers[0], operators[0], self._plans[1].vectors, self._rng, *self._tuning.coarse_setup
+            )
+            transfers.append(Transfer(self._aggregations[1], vectors))
+            operators.append(CoarseOperator(operators[0], transfers[1]))
+        return Hierarchy(D, transfers, operators, self._tuning)
 
     def _check_operator(self, D: QuarkOperator) -> None:
         if _lattice_of(D) != self._lattice:
@@ -202,64 +132,47 @@ class Multigrid(Preconditioning):
         """
         self._check_operator(D)
         with self._lock, long_work(self._lattice):
-            self._set_up(D, self._tuning.refresh_iterations, progress)
+            self._refresh(D, progress)
+
+    def _refresh(self, D: QuarkOperator, progress: bool) -> None:
+        nearby = _distance(D.U, self._adapted_to.U) <= self._tuning.lost_distance
+        if nearby and _same_action(D, self._hierarchy.base):
+            columns = self._improved(coarsening_of(D).one_flavour(), self._hierarchy)
+            self._hierarchy, self._adapted_to = self._built(D, columns), D
+        else:
+            self._set_up(D, progress)
+        self._events["the vectors"] += 1
+
+    def _renew_operators(self, D: QuarkOperator) -> None:
+        transfers, operators = self._hierarchy.transfers, list[CoarseOperator]()
+        for transfer in transfers:
+            operators.append(CoarseOperator(operators[-1] if operators else FineOperator(D), transfer))
+        self._hierarchy = Hierarchy(D, transfers, operators, self._tuning)
+        self._events["the coarse operators alone"] += 1
 
     def _follow(self, D: QuarkOperator, progress: bool) -> None:
-        """Makes the coarse operators those of D."""
-        staleness = (
-            near_null.defect(coarsening_of(D).one_flavour(), self._vectors) - self._defect
-        ) / self._tuning.stale_defect
-        if staleness > 1:
-            tuning = self._tuning
-            self._set_up(D, tuning.refresh_iterations if staleness < 3 else tuning.setup_iterations, progress)
-            return
-        operators: list[Any] = [FineOperator(D)]
-        with self._timing("coarse operators"):
-            for transfer in self._transfers:
-                operators.append(CoarseOperator(operators[-1], transfer))
-        self._adopt(D, operators[1:])
-
-    def _is_direct(self, flavours: int) -> bool:
-        grid = self._operators[-1].grid
-        size = grid.sites // grid.parities * 2 * self._plans[-1].vectors * flavours
-        return size <= self._tuning.direct_size * flavours and is_whole(self._lattice)
-
-    def _descents_for(self, mass: Mass) -> list[Descent]:
-        """The way down from each level but the coarsest."""
-        tuning = self._tuning
-        if self._is_direct(mass.flavours):
-            level = LevelParts(self._operators[-1], mass).direct_level()
-        else:
-            heavier = mass._replace(twist=tuning.twist_factor * mass.twist)
-            level = LevelParts(self._operators[-1], heavier).level(*tuning.coarsest)
-        descents = [Descent.to(level, self._transfers[-1], tuning.smoothing[len(self._plans) - 1])]
-        if self.levels == 3:
-            level = LevelParts(self._operators[0], mass).level(*tuning.middle, descents[0])
-            descents.insert(0, Descent.to(level, self._transfers[0], tuning.smoothing[0]))
-        return descents
+        """Renews as little as will make the set-up serve D."""
+        tuning, base, own = self._tuning, self._hierarchy.base, self._adapted_to
+        if not _distance(D.U, own.U) <= tuning.stale_distance:
+            # The vectors keep their own mass, even if a heavier quark meets the new links first.
+            self._refresh(own.replace(U=D.U) if _same_action(D, own) else D, progress)
+        elif not _same_action(D, base) or _change_of_plaquette(D.U, base.U) > tuning.stale_plaquette:
+            self._renew_operators(D)
 
     @contextmanager
     def _solving(self, D: Any, progress: bool) -> Iterator[dict[str, Any]]:
         self._check_operator(D)
         with self._lock:
-            if (mass := coarsening_of(D).mass_over(self._base)) is None:
-                self._follow(D, progress)
-                mass = coarsening_of(D).mass_over(D)
-                assert mass is not None
-            if mass not in self._descents:
-                if len(self._descents) == MASSES_KEPT:
-                    del self._descents[next(iter(self._descents))]
-                with self._timing("local inverses"):
-                    self._descents[mass] = self._descents_for(mass)
-            descents, start = self._descents[mass], time.perf_counter()
+            self._follow(D, progress)
+            cycle = self._hierarchy.cycle(D)
             try:
-                yield {"preconditioner": _Cycle(D, descents[0]), "restart": self._tuning.restart}
+                yield {"preconditioner": cycle, "restart": self._tuning.restart}
             finally:
-                self._solves += 1
-                self._work[0] += descents[0].level.solves, time.perf_counter() - start
-                for work, (level, *_) in zip(self._work[1:], descents, strict=True):
-                    work += level.iterations, level.seconds
-                    level.solves, level.iterations, level.seconds = 0, 0, 0.0
+                levels = [descent.level for descent in cycle.parts.descents]
+                self._events["solves"] += 1
+                self._iterations += [levels[0].solves, *(level.iterations for level in levels)]
+                for level in levels:
+                    level.solves = level.iterations = 0
 
     def __repr__(self) -> str:
         return f"<Multigrid: {self.levels} levels on {self._lattice}>"
@@ -268,24 +181,25 @@ class Multigrid(Preconditioning):
         def product(extents: Sequence[int]) -> str:
             return "x".join(map(str, extents))
 
-        seconds = self._work[:, 1] - np.append(self._work[1:, 1], 0)
-        grids = [*(plan.grid for plan in self._plans), self._operators[-1].grid]
+        hierarchy, events = self._hierarchy, self._events
+        grids = [*(plan.grid for plan in self._plans), hierarchy.operators[-1].grid]
+        held = [
+            sum(part.nbytes for part in parts)
+            for parts in zip(hierarchy.transfers, hierarchy.operators, strict=True)
+        ]
         lines = [
-            f"Multigrid of {self.levels} levels for {self._base}",
-            f"{'level':5} {'lattice':>13} {'block':>9} {'vectors':>8} {'iterations':>11} {'seconds':>8}",
+            f"Multigrid of {self.levels} levels for {hierarchy.base}",
+            f"{'level':5} {'lattice':>13} {'block':>9} {'vectors':>8} {'iterations':>11} {'GB a rank':>10}",
         ]
         for number, grid in enumerate(grids):
             extents = product(np.multiply(grid.extents, self._lattice.grid).tolist())
             plan = self._plans[number] if number < len(self._plans) else None
             block, count = (product(plan.block), plan.vectors) if plan else ("", "")
-            iterations = "direct" if not plan and self._is_direct(1) else f"{self._work[number, 0]:.0f}"
-            lines.append(
-                f"{number + 1:5} {extents:>13} {block:>9} {count:>8} {iterations:>11} {seconds[number]:8.3f}"
-            )
-        parts = ", ".join(f"{part} {seconds:.3g}" for part, seconds in self._seconds.items())
-        held: list[Any] = [self._vectors, *self._transfers, *self._operators]
-        nbytes = sum(part.nbytes for part in held)
-        lines.append(
-            f"{self._solves} solve{'s' * (self._solves != 1)} so far; {nbytes / 1e9:.3g} GB on each rank"
+            iterations = "direct" if not plan and hierarchy.is_direct else str(self._iterations[number])
+            gigabytes = f"{held[number - 1] / 1e9:.3g}" if number else ""
+            line = f"{number + 1:5} {extents:>13} {block:>9} {count:>8} {iterations:>11} {gigabytes:>10}"
+            lines.append(line.rstrip())
+        renewals = ", ".join(
+            f"{events[part]} of {part}" for part in ("the vectors", "the coarse operators alone")
         )
-        return "\n".join([*lines, f"set-up {sum(self._seconds.values()):.3g} s: {parts}"])
+        return "\n".join([*lines, f"solves so far: {events['solves']}; renewals: {renewals}"])

@@ -38,6 +38,12 @@ class Coarse(NamedTuple):
         return cls(buffer, 0, sites, items, length, items * length)
 
     @classmethod
+    def zeros(cls, lattice: Lattice, sites: int, items: int, length: int) -> Self:
+        field = cls.empty(lattice, sites, items, length)
+        core.coarse_zero(block_of(lattice).core, field)
+        return field
+
+    @classmethod
     def from_array(cls, lattice: Lattice, array: NDArray[Any]) -> Self:
         """From an array of (site, item, number)."""
         sites, items, length = array.shape
@@ -54,6 +60,10 @@ class Coarse(NamedTuple):
         array.real, array.imag = parts[:, 0], parts[:, 1]
         return array
 
+    @property
+    def nbytes(self) -> int:
+        return 8 * self.sites * self.items * self.length
+
     def like(self, lattice: Lattice) -> Self:
         return self.empty(lattice, self.sites, self.items, self.length)
 
@@ -64,6 +74,14 @@ class Coarse(NamedTuple):
         """One of `parts` equal runs of sites, such as a parity."""
         sites = self.sites // parts
         return self._replace(offset=self.offset + part * sites * 2 * self.plane, sites=sites)
+
+
+class Sources(NamedTuple):
+    """The site that each matrix of a stencil acts on, by default its own. See csrc/multigrid/coarse.h."""
+
+    sites: core.Buffer | None = None
+    faces: core.Buffer | None = None
+    face_sizes: tuple[int, ...] = (0, 0, 0, 0)
 
 
 class Matrices(NamedTuple):
@@ -77,38 +95,51 @@ class Matrices(NamedTuple):
     columns: int
     chiral: bool
     tile: int
-    sources: core.Buffer | None = None
-    faces: core.Buffer | None = None
-    face_sizes: tuple[int, ...] = (0, 0, 0, 0)
+    sources: Sources = Sources()
+
+    @classmethod
+    def empty(
+        cls, lattice: Lattice, sites: int, points: int, rows: int, columns: int, chiral: bool = False
+    ) -> Self:
+        count, tile = sites * points * rows, core.row_tile(block_of(lattice).core, rows, chiral)
+        words, scales = (core.Buffer(block_of(lattice).device, 4 * size) for size in (count * columns, count))
+        return cls(words, scales, sites, points, rows, columns, chiral, tile)
 
     @classmethod
     def packed(cls, lattice: Lattice, *points: Coarse, chiral: bool = False, adjoint: bool = False) -> Self:
         """The matrices whose columns are each point's items, or their adjoints, which must be chiral."""
         _, _, sites, items, length, _ = points[0]
         rows, columns = (2 * items, length // 2) if adjoint else (length, items)
-        count, tile = sites * len(points) * rows, core.row_tile(block_of(lattice).core, rows, chiral)
-        words, scales = (core.Buffer(block_of(lattice).device, 4 * size) for size in (count * columns, count))
-        matrices = cls(words, scales, sites, len(points), rows, columns, chiral, tile)
+        matrices = cls.empty(lattice, sites, len(points), rows, columns, chiral)
         for number, point in enumerate(points):
-            core.coarse_pack(block_of(lattice).core, matrices, number, point, adjoint)
+            matrices.set_point(lattice, number, point, adjoint)
         return matrices
+
+    def set_point(self, lattice: Lattice, point: int, columns: Coarse, adjoint: bool = False) -> None:
+        core.coarse_pack(block_of(lattice).core, self, point, columns, adjoint)
 
     @property
     def nbytes(self) -> int:
         return 4 * self.sites * self.points * self.rows * (self.columns + 1)
 
-    def times(self, lattice: Lattice, field: Coarse, out: Coarse | None = None) -> Coarse:
+    def times(self, lattice: Lattice, field: Coarse, out: Coarse | None = None, add: bool = False) -> Coarse:
         out = out or Coarse.empty(lattice, self.sites, field.items, self.rows)
-        core.coarse_multiply(block_of(lattice).core, out, self, field)
+        core.coarse_multiply(block_of(lattice).core, out, out if add else None, self, field)
         return out
 
 
 class Blocking(NamedTuple):
-    """For each block, the numbers of some of its finer sites."""
+    """For each of some blocks from `first` on, the numbers of some of its finer sites."""
 
     members: core.Buffer
+    first: int
+    blocks: int
     slots: int
 
     @classmethod
     def of(cls, lattice: Lattice, members: Integers) -> Self:
-        return cls(table(lattice, members), members.shape[1])
+        return cls(table(lattice, members), 0, *members.shape)
+
+    def some_blocks(self, part: int, parts: int) -> Self:
+        """One of `parts` equal runs of blocks."""
+        return self._replace(first=self.first + part * self.blocks // parts, blocks=self.blocks // parts)

@@ -2,44 +2,49 @@
 
 from typing import Any
 
-import numpy as np
-
 from lqcd._fields.base import storage_of
 from lqcd._fields.spinor import SpinorField
-from lqcd._multigrid.grids import Block, Grid
+from lqcd._multigrid.aggregation import Aggregation
 from lqcd._multigrid.storage import Blocking, Coarse, Matrices
 from lqcd._runtime import core
-from lqcd._runtime.errors import SingularError
-from lqcd._runtime.lattice import Lattice, block_of
-from lqcd._runtime.ranks import together
-
-ORTHONORMAL = 1e-4  # the error that 16 bits leave in an overlap
-MAX_PASSES = 6
+from lqcd._runtime.lattice import block_of
 
 
 class Transfer:
-    """The map P from a coarser grid. Its `columns` are spinors or a coarse field on all the finer sites."""
+    """The map P from a coarser grid. Its `columns` are spinors or a coarse field on all the finer sites.
 
-    def __init__(self, lattice: Lattice, grid: Grid, block: Block, vectors: Any) -> None:
+    `restriction` and `prolongation` are P† and P for the even sites, which are all that a cycle needs.
+    The vectors that P was made from are P `weights`.
+    """
+
+    def __init__(self, aggregation: Aggregation, vectors: Any) -> None:
         """Makes `vectors` into the columns, in place."""
-        self.lattice, self.grid, self.block, self.coarse = lattice, grid, block, grid.coarsened(block)
-        self.columns, everywhere = vectors, self.blocking()
-        blocks = self.to_blocks(vectors, everywhere)
-        self.count = blocks.items
-        with together(lattice):
-            self._orthonormalise(blocks)
-        self.from_blocks(vectors, everywhere, blocks)
-        del blocks
-        self.even = self.blocking(grid.even)
-        self.restriction = self.restriction_from(self.even)
-        self.prolongation = Matrices.packed(lattice, self.to_blocks(vectors, self.even), chiral=True)
+        self.aggregation, self.lattice, self.columns = aggregation, aggregation.lattice, vectors
+        self.count: int = vectors.batch[0] if isinstance(vectors, SpinorField) else vectors.items
+        self.weights = self._orthonormalise()
+        self.even = aggregation.parities[0]
+        blocks = self.to_blocks(vectors, self.even)
+        self.restriction = Matrices.packed(self.lattice, blocks, chiral=True, adjoint=True)
+        self.prolongation = Matrices.packed(self.lattice, blocks, chiral=True)
 
-    def blocking(self, wanted: Any = True) -> Blocking:
-        return Blocking.of(self.lattice, self.grid.members(self.block, wanted))
+    def _orthonormalise(self) -> Coarse:
+        """Spinors go half at a time, which needs no more memory than one parity will."""
+        everywhere = self.aggregation.everywhere
+        weights = Coarse.empty(self.lattice, everywhere.blocks, self.count, 2 * self.count)
+        parts = 2 if isinstance(self.columns, SpinorField) and everywhere.blocks % 2 == 0 else 1
+        for part in range(parts):
+            blocking = everywhere.some_blocks(part, parts)
+            blocks = self.to_blocks(self.columns, blocking)
+            core.orthonormalise_blocks(
+                block_of(self.lattice).core, blocks, blocking, weights.some_sites(part, parts)
+            )
+            self.from_blocks(self.columns, blocking, blocks)
+            del blocks
+        return weights
 
     def to_blocks(self, field: SpinorField | Coarse, blocking: Blocking) -> Coarse:
         finer, length = (storage_of(field), 12) if isinstance(field, SpinorField) else (field, field.length)
-        blocks = Coarse.empty(self.lattice, self.coarse.sites, finer.items, length * blocking.slots)
+        blocks = Coarse.empty(self.lattice, blocking.blocks, finer.items, length * blocking.slots)
         core.regroup(block_of(self.lattice).core, blocks, blocking, finer, 0)
         return blocks
 
@@ -49,35 +54,20 @@ class Transfer:
 
     def restriction_from(self, blocking: Blocking) -> Matrices:
         """P† for those sites."""
-        return Matrices.packed(
-            self.lattice, self.to_blocks(self.columns, blocking), chiral=True, adjoint=True
-        )
+        if blocking is self.even:
+            return self.restriction
+        blocks = self.to_blocks(self.columns, blocking)
+        return Matrices.packed(self.lattice, blocks, chiral=True, adjoint=True)
 
-    def restricted(self, field: SpinorField | Coarse) -> Coarse:
-        """P† field."""
-        everywhere = self.blocking()
-        return self.restriction_from(everywhere).times(self.lattice, self.to_blocks(field, everywhere))
+    def restrict(self, even: SpinorField | Coarse, out: Coarse | None = None) -> Coarse:
+        """P† of a field on the even sites."""
+        return self.restriction.times(self.lattice, self.to_blocks(even, self.even), out)
 
-    def _orthonormalise(self, blocks: Coarse) -> None:
-        """Cholesky QR. A small shift lets it pass over dependent vectors, which later passes set right."""
-        lattice, count, unit = self.lattice, self.count, np.eye(self.count)
-        for _ in range(MAX_PASSES):
-            overlaps = Matrices.packed(lattice, blocks, chiral=True, adjoint=True).times(lattice, blocks)
-            gram = overlaps.to_array(lattice).reshape(-1, count, 2, count).transpose(0, 2, 3, 1)
-            error = np.abs(gram - unit).max()
-            if error <= ORTHONORMAL:
-                return
-            if not np.isfinite(error):
-                break
-            norms = np.sqrt(np.abs(gram.diagonal(axis1=2, axis2=3)))[..., None, :] + np.float64(1e-30)
-            shift = 1e-3 / (blocks.length / 2) ** 0.5 if error * count > 0.5 else 0
-            factor = np.linalg.inv(np.linalg.cholesky(gram / norms / norms.mT + shift * unit)).conj() / norms
-            weights = Coarse.from_array(lattice, factor.transpose(0, 2, 1, 3).reshape(-1, count, 2 * count))
-            Matrices.packed(lattice, blocks, chiral=True).times(lattice, weights, blocks)
-        raise SingularError("the near-null vectors do not span a block; use larger blocks or fewer vectors")
+    def prolong(self, field: Coarse, even: SpinorField | Coarse) -> None:
+        """even = P field, on the even sites."""
+        self.from_blocks(even, self.even, self.prolongation.times(self.lattice, field))
 
     @property
     def nbytes(self) -> int:
-        columns = self.columns
-        own = columns.nbytes if isinstance(columns, SpinorField) else 8 * columns.sites * columns.plane
-        return own + self.restriction.nbytes + self.prolongation.nbytes
+        parts = self.columns, self.weights, self.restriction, self.prolongation
+        return sum(part.nbytes for part in parts)

@@ -1,70 +1,153 @@
-"""Near-null vectors: what is left of noise after a solver has worked on M x = 0."""
+"""Near-null vectors: what filters and approximate inverses make of noise."""
+
+import math
+from collections.abc import Iterator
 
 import numpy as np
 
-from lqcd._fields.batched import set_sum, view
+from lqcd._fields import storage as stored
+from lqcd._fields.base import empty, empty_like, storage_of, zeros_like
+from lqcd._fields.batched import products, set_sum, view
 from lqcd._fields.space import Space
 from lqcd._fields.spinor import SpinorField
 from lqcd._multigrid.galerkin import VECTORS_AT_ONCE, CoarseOperator
 from lqcd._multigrid.levels import LevelParts
+from lqcd._multigrid.smoothers import check_finite
 from lqcd._multigrid.storage import Coarse
-from lqcd._operators.operator import act, space_of
+from lqcd._multigrid.transfer import Transfer
+from lqcd._operators.operator import Operator, compiled
 from lqcd._quarks.base import QuarkOperator
 from lqcd._quarks.even_odd import with_odd_sites
 from lqcd._quarks.protocols import Mass
 from lqcd._runtime import core
-from lqcd._runtime.lattice import block_of
-from lqcd._runtime.long_work import LongWork, long_work
+from lqcd._runtime.lattice import EVEN, Lattice, block_of, on_cpu
 from lqcd._runtime.random import Random
-from lqcd.solvers._attempts import Attempt
 from lqcd.solvers._basis import Basis
-from lqcd.solvers._driver import Driver, System
 
-LEAST_RESIDUAL = 1e-5  # of a vector of norm 1; beyond it a heavy quark would leave only rounding errors
-TRACE = 1e-8  # of each vector stays, in case the solver removes all
+LANCZOS_STEPS = 16
+SAFETY = 1.1  # over the largest eigenvalue that those steps find
+STEEPNESS = 4  # the filter damps a singular value s as (degree s)^-(STEEPNESS + 1/2)
 COARSE_TOLERANCE = 1e-2
 
 
-def orthonormalised(vectors: SpinorField) -> SpinorField:
-    basis = Basis(Space(vectors.lattice, parity=vectors.parity), vectors)
-    values, rotation = np.linalg.eigh(basis.overlaps(vectors).T)
-    return basis.combinations((rotation / np.sqrt(np.maximum(values, 1e-10 * values[-1]))).T)
+def fastest_precision(lattice: Lattice) -> str:
+    return "single" if on_cpu(lattice) else "half"
 
 
-def relax(D: QuarkOperator, vectors: SpinorField, iterations: int, work: LongWork) -> SpinorField:
-    """Improves vectors on even sites by CG on S S†, which makes each as short as a polynomial in S† S can."""
-    vectors = orthonormalised(vectors)
-    zeros = SpinorField.zeros(D.lattice, VECTORS_AT_ONCE, precision=D.U.precision, parity="even")
-    ones, unseen = np.ones(VECTORS_AT_ONCE), long_work(D.lattice)
-    for first in range(0, vectors.batch[0], VECTORS_AT_ONCE):
-        some = view(vectors, zeros.batch, first)
-        driver, x = (
-            Driver(D.schur(), zeros, None, "auto", iterations, unseen),
-            some.convert(precision=zeros.precision),
+def noise(lattice: Lattice, rng: Random | int, count: int = VECTORS_AT_ONCE) -> SpinorField:
+    return SpinorField.gaussian(lattice, rng, count, precision="single", parity="even")
+
+
+def parts_of(vectors: SpinorField) -> Iterator[SpinorField]:
+    """A few at a time, in the same memory."""
+    return (view(vectors, (VECTORS_AT_ONCE,), first) for first in range(0, vectors.batch[0], VECTORS_AT_ONCE))
+
+
+class Filter:
+    """Jacobi polynomials in N† N, for the even-odd operator N, which are 1 at 0 and then fall as a power.
+
+    Conjugate gradients would build much the same, but these need no sums, and no guess of the lowest modes.
+    """
+
+    def __init__(self, D: QuarkOperator) -> None:
+        self._precision = fastest_precision(D.lattice)
+        N = compiled(D.schur(symmetric=False), self._precision)
+        assert N is not None
+        self._normal = N.normal()
+        self._bound = SAFETY * self._largest_eigenvalue(noise(D.lattice, 0, 2))
+
+    def _image(self, v: SpinorField) -> SpinorField:
+        image = empty_like(v)
+        self._normal.apply(storage_of(image), storage_of(v), 1, False)
+        return image
+
+    def _largest_eigenvalue(self, start: SpinorField) -> float:
+        """By Lanczos's method. A batch is one vector here, and so shares its kernels with the filter."""
+        v = start.convert(precision=self._precision)
+        earlier, length = zeros_like(v), math.sqrt(v.norm2())
+        tridiagonal = np.zeros((LANCZOS_STEPS + 1, LANCZOS_STEPS + 1))
+        for j in range(LANCZOS_STEPS):
+            w = self._image(set_sum(v, 1 / length, v))
+            tridiagonal[j, j] = diagonal = products(v, w)[..., 0].sum()
+            set_sum(w, 1, set_sum(w, 1, w, -diagonal, v), -length, earlier)
+            earlier, v, length = v, w, math.sqrt(w.norm2())
+            check_finite(length)
+            if length <= 1e-4 * diagonal:
+                break
+            tridiagonal[j + 1, j] = length
+        return float(np.linalg.eigvalsh(tridiagonal)[-1])
+
+    def apply(self, vectors: SpinorField, degree: int) -> None:
+        """In place."""
+        v = set_sum(empty_like(vectors, precision=self._precision), 1, vectors)
+        change, alpha, beta = zeros_like(v), STEEPNESS, -0.5
+        for n in range(degree):
+            s, denominator = 2 * n + alpha + beta, (n + alpha + beta + 1) * (n + alpha + 1)
+            momentum, step = n * (n + beta) * (s + 2) / (s * denominator), (s + 1) * (s + 2) / denominator
+            set_sum(change, momentum, change, -step / self._bound, self._image(v))
+            set_sum(v, 1, v, 1, change)
+        set_sum(vectors, 1, v)
+
+
+def orthonormalise(vectors: SpinorField) -> None:
+    """In place, on the whole lattice, so that none drowns in the lowest modes. Dependent ones stay short."""
+    basis = Basis(Space(vectors.lattice, parity="even"), vectors)
+    values, modes = np.linalg.eigh(check_finite(basis.overlaps(vectors).T))
+    root = np.sqrt(np.maximum(values, 1e-10 * values[-1]) + 1e-60)[:, None] * modes.conj().T
+    weights = np.linalg.inv(np.linalg.qr(root, mode="r")).T  # each vector takes from earlier ones only
+    for end in range(len(basis), 0, -VECTORS_AT_ONCE):
+        first = end - VECTORS_AT_ONCE
+        set_sum(
+            basis.columns(first, VECTORS_AT_ONCE), 1, basis.head(end).combinations(weights[first:end, :end])
         )
-        system = System(driver.op, x, zeros, ones, LEAST_RESIDUAL * ones, guessed=True)
-        driver.iterate(system, Attempt("cg", driver.sloppy), any_matrix=True)
-        set_sum(some, 1, x.convert(precision="single"), TRACE, some)
-        work.advance(VECTORS_AT_ONCE)
-    return orthonormalised(vectors)
 
 
-def defect(D: QuarkOperator, vectors: SpinorField) -> float:
-    """The mean |S v| of the first few vectors, which grows as the links move away from theirs."""
-    return float(space_of(D).norms(act(D.schur(), view(vectors, (VECTORS_AT_ONCE,)))).mean())
+def filtered_noise(D: QuarkOperator, count: int, rng: Random, degree: int) -> SpinorField:
+    low_pass, vectors = Filter(D), noise(D.lattice, rng, count)
+    for part in parts_of(vectors):
+        low_pass.apply(part, degree)
+    orthonormalise(vectors)
+    return vectors
 
 
-def with_noise(D: QuarkOperator, vectors: SpinorField, count: int, rng: Random) -> SpinorField:
-    """`count` fields on all sites: the vectors, and then noise."""
-    fields = SpinorField.gaussian(D.lattice, rng, count, precision="single")
-    shared = (min(count, vectors.batch[0]),)
-    view(fields, shared)[...] = with_odd_sites(D, view(vectors, shared))
-    return fields
+def iterate_inversely(vectors: SpinorField, inverse: Operator) -> None:
+    """One step in place, with an approximate inverse of the even-odd operator."""
+    in_c = compiled(inverse, vectors.precision)
+    assert in_c is not None
+    for part in parts_of(vectors):
+        source = part.copy()
+        in_c.apply(storage_of(part), storage_of(source), 1, False)
+    orthonormalise(vectors)
 
 
-def relax_coarse(operator: CoarseOperator, vectors: Coarse, rounds: int, iterations: int) -> None:
-    lattice = operator.lattice
+def as_columns(D: QuarkOperator, vectors: SpinorField, out: SpinorField | None = None) -> SpinorField:
+    """The vectors on all sites, in 16 bits."""
+    columns = empty(SpinorField, D.lattice, vectors.batch, "half") if out is None else out
+    for some, part in zip(parts_of(columns), parts_of(vectors), strict=True):
+        rough = set_sum(empty_like(part, precision=fastest_precision(D.lattice)), 1, part)
+        stored.copy(D.lattice, storage_of(some), storage_of(with_odd_sites(D, rough)))
+    return columns
+
+
+def vectors_of(transfer: Transfer) -> SpinorField:
+    """Those that the first transfer was made from, on the even sites."""
+    vectors = empty(SpinorField, transfer.lattice, (transfer.count,), "single", parity=EVEN)
+    for number, part in enumerate(parts_of(vectors)):
+        transfer.prolong(transfer.weights.some_items(number * VECTORS_AT_ONCE, VECTORS_AT_ONCE), part)
+    return vectors
+
+
+def coarse_vectors(
+    transfer: Transfer, operator: CoarseOperator, count: int, rng: Random, rounds: int, iterations: int
+) -> Coarse:
+    """Near-null vectors of the first coarse operator. They start from the fine ones, and then from noise."""
+    lattice, block, known = transfer.lattice, block_of(transfer.lattice).core, min(count, transfer.count)
+    vectors = Coarse.zeros(lattice, operator.grid.sites, count, 2 * transfer.count)
+    core.coarse_add(block, vectors.some_items(0, known), 1, transfer.weights.some_items(0, known))
+    for first in range(known, count, VECTORS_AT_ONCE):
+        transfer.restrict(noise(lattice, rng), vectors.some_items(first, VECTORS_AT_ONCE))
     level, error = LevelParts(operator, Mass()).level(COARSE_TOLERANCE, iterations), vectors.like(lattice)
     for _ in range(rounds):
         level.solve(error, operator.apply(vectors))
-        core.coarse_add(block_of(lattice).core, vectors, COARSE_TOLERANCE / 10 - 1, error)
+        core.coarse_add(block, vectors, COARSE_TOLERANCE / 10 - 1, error)  # a trace stays, should all else go
+    return vectors

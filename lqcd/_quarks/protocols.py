@@ -1,9 +1,9 @@
 """What HMC and multigrid ask of a quark action, beyond applying and solving it."""
 
-from collections.abc import Iterator
 from typing import Any, NamedTuple, Protocol
 
 from lqcd._fields.matrix import MatrixField
+from lqcd._runtime import core
 
 
 class LinkDerivative(Protocol):
@@ -28,14 +28,30 @@ class Mass(NamedTuple):
     flavours: int = 1
 
 
+class Face(NamedTuple):
+    """The sites from which a step along mu leaves their block: `slots` members for each of the blocks."""
+
+    mu: int
+    step: int
+    members: core.Buffer
+    blocks: int
+    slots: int
+
+
 class Coarsening(Protocol):
     """An operator as multigrid sees it. Its M leaves out twist and flip, which coarsening does not change."""
 
-    def images(self, psi: Any, hop: tuple[int, int] | None) -> Iterator[Any]:
-        """For each chirality of single-precision psi: M psi, or only what hops from x + step mu in it."""
+    def image(self, psi: Any, chirality: int) -> Any:
+        """M times one chirality of psi, in single precision."""
+
+    def hop_into_blocks(self, out: core.Buffer, psi: Any, face: Face) -> None:
+        """Only what crosses a face in that, as a field of blocks: for the upper chirality, then the lower."""
+
+    def smoother(self, coefficients: tuple[float, ...], precision: str) -> core.Operator:
+        """That polynomial in 1 - S, for the symmetric even-odd operator S with its twist and flip."""
 
     def mass_over(self, base: Any) -> Mass | None:
-        """This operator in terms of the M of the operator `base`, if it differs from that only so."""
+        """This operator in terms of the M of `base`, if it differs from that only so and in its links."""
 
     def one_flavour(self) -> Any:
         """The operator whose near-null vectors serve this one."""

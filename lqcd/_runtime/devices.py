@@ -1,8 +1,10 @@
 """Choosing a device, and its memory pool. A device's number is its GPU's ordinal, or CPU."""
 
+import math
 import os
 import re
 import warnings
+from pathlib import Path
 
 from lqcd._runtime import checks, core, launcher, nvrtc
 from lqcd._runtime.errors import DeviceError
@@ -117,6 +119,18 @@ def release_memory() -> None:
     """Gives the memory of dropped fields, which lqcd keeps for reuse, back to the system."""
     for number in list(_opened):
         core.empty_pool(number)
+
+
+def available_bytes(number: int) -> float:
+    """What new fields may still take on a device, or infinity if the system does not say."""
+    idle = core.memory_usage(number)[1]
+    if number != CPU:
+        return idle + core.gpu_free_bytes(number)
+    try:
+        found = re.findall(r"^(?:MemAvailable|SwapFree): +(\d+) kB", Path("/proc/meminfo").read_text(), re.M)
+    except OSError:
+        found = []
+    return idle + 1024 * sum(map(int, found)) if found else math.inf
 
 
 def describe(number: int) -> str:

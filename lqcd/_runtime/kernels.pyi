@@ -107,6 +107,10 @@ def heatbath_staples(
     lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
     out: _Field, links: _Field, mu: int, ghost_directions: int = ..., ghost_depth: int = ...,
 ) -> _Sums: ...
+def hop_into_blocks(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    psi: _Field, links: _Field, blocks: ArrayLike, members: ArrayLike, slots: int, mu: int, step: int, factor: float, boundary: Sequence[complex], ghost_directions: int = ..., ghost_depth: int = ...,
+) -> _Sums: ...
 def hopping_force(
     lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
     out: _Field, earlier: _Field | None = ..., links: _Field, chi: _Field, psi: _Field, boundary: Sequence[complex], factor: float, projected: int, ghost_directions: int = ..., ghost_depth: int = ...,

@@ -18,6 +18,7 @@ from support import (
 import lqcd
 from lqcd._multigrid.levels import LevelParts
 from lqcd._multigrid.storage import Coarse
+from lqcd._multigrid.transfer import Transfer
 from lqcd._quarks.protocols import Mass
 
 pytestmark = pytest.mark.split
@@ -35,8 +36,9 @@ class Reference:
 
     def __init__(self, transfer):
         self.transfer, columns = transfer, transfer.columns
+        self.aggregation = transfer.aggregation
         self.columns = (
-            self.array(columns, transfer.grid) if isinstance(columns, Coarse) else columns.to_array()
+            self.array(columns, self.aggregation.grid) if isinstance(columns, Coarse) else columns.to_array()
         )
         self.columns = self.columns.reshape(*self.columns.shape[:5], 2, -1)
 
@@ -45,24 +47,24 @@ class Reference:
         return sites.reshape(*sites.shape[:5], 2, -1)
 
     def field(self, array):
-        grid = self.transfer.coarse
+        grid = self.aggregation.coarse
         return Coarse.from_array(
             self.transfer.lattice, array.reshape(len(array), grid.sites, -1).swapaxes(0, 1)[grid.places]
         )
 
     def prolong(self, array):
-        for axis, edge in enumerate(self.transfer.block[::-1]):
+        for axis, edge in enumerate(self.aggregation.block[::-1]):
             array = array.repeat(edge, axis + 1)
         return np.einsum("v...cn,i...cv->i...cn", self.columns, array)
 
     def restrict(self, array):
         products = np.einsum("v...cn,i...cn->i...cv", self.columns.conj(), array)
-        for axis, edge in enumerate(self.transfer.block[::-1]):
+        for axis, edge in enumerate(self.aggregation.block[::-1]):
             products = np.add.reduceat(products, range(0, products.shape[axis + 1], edge), axis + 1)
         return products
 
     def noise(self, items):
-        shape = (items, *self.transfer.coarse.extents[::-1], 2, self.transfer.count)
+        shape = (items, *self.aggregation.coarse.extents[::-1], 2, self.transfer.count)
         return noise(*shape, seed=self.transfer.lattice.rank)
 
 
@@ -74,7 +76,10 @@ def mg(request):
 
 
 def galerkin_product(mg, level, array, action):
-    lattice, references = mg._lattice, [Reference(transfer) for transfer in mg._transfers[: level + 1]]
+    lattice, references = (
+        mg._lattice,
+        [Reference(transfer) for transfer in mg._hierarchy.transfers[: level + 1]],
+    )
     for reference in references[::-1]:
         array = reference.prolong(array)
     whole = lqcd.SpinorField.from_array(
@@ -89,25 +94,31 @@ def galerkin_product(mg, level, array, action):
 
 @pytest.mark.parametrize("level", [0, 1])
 def test_restriction_undoes_prolongation(mg, level):
-    reference = Reference(mg._transfers[level])
+    reference = Reference(mg._hierarchy.transfers[level])
     array = reference.noise(2)
     assert_close(reference.restrict(reference.prolong(array)), array, 2e-4)
 
 
 @pytest.mark.parametrize("level", [0, 1])
-@pytest.mark.parametrize("items", [1, 5])
+@pytest.mark.parametrize("items", [1, 5, 19])
 def test_the_cycles_transfers_are_those_of_the_even_sites(mg, level, items):
-    transfer, lattice = mg._transfers[level], mg._lattice
+    transfer, lattice = mg._hierarchy.transfers[level], mg._lattice
     reference = Reference(transfer)
     array = reference.noise(items)
-    expected = reference.restrict(reference.prolong(array) * transfer.grid.even[..., None, None])
+    grid = transfer.aggregation.grid
+    even = np.indices(grid.extents[::-1]).sum(axis=0) % grid.parities == 0
+    expected = reference.restrict(reference.prolong(array) * even[..., None, None])
     there = transfer.prolongation.times(lattice, reference.field(array))
-    assert_close(reference.array(transfer.restriction.times(lattice, there), transfer.coarse), expected, 1e-4)
+    assert_close(
+        reference.array(transfer.restriction.times(lattice, there), transfer.aggregation.coarse),
+        expected,
+        1e-4,
+    )
 
 
 @pytest.mark.parametrize("level", [0, 1])
 def test_coarse_operator_is_the_galerkin_product(mg, level):
-    reference, operator = Reference(mg._transfers[level]), mg._operators[level]
+    reference, operator = Reference(mg._hierarchy.transfers[level]), mg._hierarchy.operators[level]
     array = reference.noise(3)
     image = reference.array(operator.apply(reference.field(array)), operator.grid)
     assert_close(image, galerkin_product(mg, level, array, ACTIONS["clover"]), 2e-4)
@@ -118,11 +129,49 @@ def test_coarse_operator_is_the_galerkin_product(mg, level):
 def test_a_level_inverts_the_galerkin_product_of_another_mass(mg, level, epsilon):
     action = ACTIONS["clover"] | {"kappa": 0.11, "mu": -0.3, "epsilon": epsilon}
     mass = Mass(0.11 / 0.125, 0.22 * -0.3, 0.22 * (epsilon or 0), 1 + bool(epsilon))
-    reference, parts = Reference(mg._transfers[level]), LevelParts(mg._operators[level], mass)
+    reference, parts = (
+        Reference(mg._hierarchy.transfers[level]),
+        LevelParts(mg._hierarchy.operators[level], mass),
+    )
     array = reference.noise(2)
     b = reference.field(galerkin_product(mg, level, array, action))
     alone = level == 1 and mg._lattice.comm is None
     for solver in [parts.level(1e-5, 50)] + ([parts.direct_level()] if alone else []):
         x = b.like(mg._lattice)
         solver.solve(x, b)
-        assert_close(reference.array(x, mg._operators[level].grid), array, 4e-4)
+        assert_close(reference.array(x, mg._hierarchy.operators[level].grid), array, 4e-4)
+
+
+@pytest.mark.parametrize("kind", ["independent", "nearly parallel", "equal", "zero", "tiny"])
+def test_any_vectors_give_orthonormal_columns_that_span_them(mg, kind):
+    lattice, count = mg._lattice, 8
+    vectors = noise(count, *lattice.local_shape, 4, 3, seed=lattice.rank)
+    vectors = {
+        "independent": vectors,
+        "nearly parallel": vectors[0] + 1e-6 * vectors,
+        "equal": np.ones_like(vectors),
+        "zero": vectors * (np.arange(count) % 2)[:, None, None, None, None, None, None],
+        "tiny": 1e-25 * vectors,
+    }[kind]
+    transfer = Transfer(
+        mg._aggregations[0], lqcd.SpinorField.from_array(lattice, vectors, precision="single")
+    )
+    reference = Reference(transfer)
+    array = reference.noise(2)
+    assert_close(reference.restrict(reference.prolong(array)), array, 2e-6)
+    if kind != "tiny":  # these count as zero
+        weights = reference.array(transfer.weights, transfer.aggregation.coarse)
+        assert_close(reference.prolong(weights).reshape(vectors.shape), vectors, 1e-5)
+
+
+def test_the_profile_counts_a_products_work(mg):
+    hops, lattice = mg._hierarchy.operators[0].hops[0], mg._lattice
+    field = Coarse.zeros(lattice, hops.sites, 3, 16)
+    with lqcd.profile() as profile:
+        hops.times(lattice, field)
+    (row,) = (row for row in profile.kernels if row.kernel == "coarse_multiply")
+    entries = hops.sites * 8 * 16 * 16
+    assert row.gflops * row.seconds * 1e9 == pytest.approx(8 * 3 * entries)
+    assert row.gbytes_per_second * row.seconds * 1e9 == pytest.approx(
+        4 * entries * 17 / 16 + 2 * field.nbytes
+    )

@@ -17,6 +17,7 @@ from support import (
 )
 
 import lqcd
+from lqcd._multigrid import plans
 from lqcd._multigrid.grids import default_block
 
 EXTENTS = (4, 4, 4, 8)
@@ -74,26 +75,26 @@ def D():
 @every_depth
 def test_other_masses_need_no_new_coarse_operators(D, levels):
     mg = lqcd.Multigrid(D, **SMALL[levels])
-    operators = mg._operators
+    operators = mg._hierarchy.operators
     for mass in ({"kappa": 0.12}, {"kappa": 0.136, "mu": -0.05}, {"kappa": 0.13, "mu": 0.1, "epsilon": 0.05}):
         solve_and_check(lqcd.Dirac(D.U, csw=1.3, **mass), mg)
-    assert mg._operators is operators
+    assert mg._hierarchy.operators is operators
 
 
 @pytest.mark.split
 @every_depth
 def test_it_follows_the_links(D, levels):
     mg, lattice = lqcd.Multigrid(D, **SMALL[levels]), D.lattice
-    most, vectors = solve_and_check(D, mg).iterations + 2, mg._vectors
+    most, vectors = solve_and_check(D, mg).iterations + 2, mg._hierarchy.transfers
     nearby = lqcd.Dirac(make_links(lattice, 0.405), kappa=0.135, csw=1.3, mu=0.01)
     solve_and_check(nearby, mg, most=most)
-    assert mg._vectors is vectors
+    assert mg._hierarchy.transfers is vectors
     mg.refresh(nearby)
-    assert mg._vectors is not vectors
+    assert mg._hierarchy.transfers is not vectors
     solve_and_check(nearby, mg, most=most)
-    vectors, g = mg._vectors, lqcd.GaugeField.random(lattice, 4)[0]
+    vectors, g = mg._hierarchy.transfers, lqcd.GaugeField.random(lattice, 4)[0]
     solve_and_check(lqcd.Dirac(D.U.transformed(g), kappa=0.135, csw=1.3, mu=0.01), mg, most=most)
-    assert mg._vectors is not vectors
+    assert mg._hierarchy.transfers is not vectors
     solve_and_check(lqcd.Dirac(D.U, kappa=0.125, boundary=(1, 1j, 1, 0)), mg)
 
 
@@ -108,6 +109,15 @@ def test_columns_keep_their_own_tolerances(D, levels):
     assert solution.iterations <= 15
     for image, column in zip((D @ solution.x).gather(), b, strict=True):
         assert_close(image, column, 1e-10)
+
+
+def test_it_renews_only_what_is_due(D):
+    mg, momenta = lqcd.Multigrid(D, **SMALL[3]), lqcd.MatrixField.momenta(D.lattice, 5)
+    most = solve_and_check(D, mg).iterations + 2
+    for time, mu, vectors, operators in [(0.005, 0.01, 0, 0), (0.06, 0.01, 0, 1), (0.2, 0.3, 1, 1)]:
+        solve_and_check(D.replace(U=D.U.evolved(momenta, time), mu=mu), mg, most=most)
+        assert f"{vectors} of the vectors, {operators} of the coarse operators" in str(mg)
+    assert "mu=0.01," in str(mg)
 
 
 def test_an_iterated_coarsest_level(D, monkeypatch):
@@ -160,7 +170,8 @@ def test_printing(D):
     rows = [line.split() for line in str(mg).splitlines()[2:5]]
     assert rows[0][:5] == ["1", "4x4x4x8", "2x2x2x2", "8", str(iterations)]
     assert [row[1] for row in rows[1:]] == ["2x2x2x4", "2x2x1x2"]
-    assert all(float(row[-1]) >= 0 for row in rows)
+    assert all(float(row[-1]) > 0 for row in rows[1:])
+    assert "solves so far: 1; renewals: 0 of the vectors" in str(mg)
 
 
 @pytest.mark.parametrize(
@@ -196,3 +207,33 @@ def test_bad_operators(D):
         other.solve(lqcd.SpinorField.gaussian(other.lattice, 0), method=mg)
     with pytest.raises(lqcd.ConvergenceError, match="maxiter"):
         D.solve(lqcd.SpinorField.gaussian(D.lattice, 0), method=mg, maxiter=2)
+
+
+def test_links_with_nan_are_refused_and_leave_the_old_set_up(D):
+    matrices = lqcd.MatrixField.from_array(D.lattice, links_array(EXTENTS)) * 1e200 * 1e200
+    good = lqcd.Dirac(D.U, kappa=0.12)
+    bad, mg = good.replace(U=lqcd.GaugeField.from_matrices(matrices)), lqcd.Multigrid(good, vectors=8)
+    for attempt in (lambda: lqcd.Multigrid(bad), lambda: mg.refresh(bad)):
+        with pytest.raises(lqcd.ConvergenceError, match="look for NaN in the links"):
+            attempt()
+    solve_and_check(good, mg)
+
+
+def test_a_set_up_that_cannot_fit_says_so_first(D, monkeypatch):
+    monkeypatch.setattr(plans, "available_bytes", lambda device: 1e5)
+    with (
+        lqcd.profile() as profile,
+        pytest.raises(MemoryError, match=r"needs about 0.00\d+ GB.*fewer vectors"),
+    ):
+        lqcd.Multigrid(D, vectors=8)
+    assert not profile.kernels
+
+
+def test_the_memory_that_a_set_up_asks_for_is_about_what_it_takes(quenched):
+    D, device = lqcd.Dirac(quenched, mu=0.01, **LIGHT), quenched.lattice._device
+    solve_and_check(D, "auto", most=10**4, sloppy="single")
+    gc.collect()
+    lqcd.release_memory()
+    before, mg = lqcd._core.memory_usage(device)[0], lqcd.Multigrid(D, vectors=16)
+    with_idle = lqcd._core.memory_usage(device)[2] - before
+    assert 0.35 * with_idle < plans.bytes_needed(mg._plans, mg._tuning) < with_idle

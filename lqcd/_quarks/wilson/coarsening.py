@@ -1,19 +1,17 @@
 """What multigrid needs of a Wilson operator."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from lqcd._fields.base import empty_like, storage_of
-from lqcd._fields.gamma import gamma_matrix
-from lqcd._fields.matrix import MatrixField
 from lqcd._fields.spinor import SpinorField
 from lqcd._gauge.links import sloppy_links
-from lqcd._quarks.protocols import Mass
+from lqcd._quarks.protocols import Face, Mass
 from lqcd._quarks.wilson.matrix import WilsonMatrix
-from lqcd._runtime import core
+from lqcd._runtime import core, kernels
 from lqcd._runtime.fork_safe import cached_property
+from lqcd._runtime.lattice import EVEN
 
 CHIRAL_PROJECTORS = np.diag([1, 1, 0, 0]), np.diag([0, 0, 1, 1])
 
@@ -26,36 +24,38 @@ class WilsonCoarsening:
         self._matrix: WilsonMatrix = D._wilson
 
     @cached_property
-    def _links(self) -> list[MatrixField]:
-        return list(sloppy_links(self._D.U, "single"))
-
-    @cached_property
     def _kernel(self) -> core.Wilson:
         return self._matrix.without_twist().kernel("single", inverse=False)
 
-    def images(self, psi: SpinorField, hop: tuple[int, int] | None) -> Iterator[SpinorField]:
-        if hop is None:
-            for projector in CHIRAL_PROJECTORS:
-                out = empty_like(psi)
-                self._kernel.whole().apply(storage_of(out), storage_of(psi.gamma(projector)), 1, False)
-                yield out
-            return
-        (mu, step), boundary = hop, self._matrix.boundary
-        if step > 0:
-            psi = self._links[mu] @ psi.shift(mu, 1, boundary)
-        else:
-            psi = (self._links[mu].H @ psi).shift(mu, -1, boundary)
-        spin = -self._matrix.kappa * (np.eye(4) - step * gamma_matrix("g" + "xyzt"[mu]))
-        for projector in CHIRAL_PROJECTORS:
-            yield psi.gamma(spin @ projector)
+    def image(self, psi: SpinorField, chirality: int) -> SpinorField:
+        out, part = empty_like(psi), psi.gamma(CHIRAL_PROJECTORS[chirality])
+        self._kernel.whole().apply(storage_of(out), storage_of(part), 1, False)
+        return out
+
+    def hop_into_blocks(self, out: core.Buffer, psi: SpinorField, face: Face) -> None:
+        kernels.hop_into_blocks(
+            psi.lattice,
+            storage_of(psi).items,
+            EVEN,
+            face.blocks * face.slots,
+            psi=psi,
+            links=sloppy_links(self._D.U, "single"),
+            blocks=out.address,
+            members=face.members.address,
+            slots=face.slots,
+            mu=face.mu,
+            step=face.step,
+            factor=-self._matrix.kappa,
+            boundary=self._matrix.boundary,
+            ghost_directions=1 << face.mu,
+        )
+
+    def smoother(self, coefficients: tuple[float, ...], precision: str) -> core.Operator:
+        return self._matrix.kernel(precision).smoother(coefficients)
 
     def mass_over(self, base: Any) -> Mass | None:
         own, other = self._matrix, base._wilson
-        if (
-            own.local.U is not other.local.U
-            or own.boundary != other.boundary
-            or (own.kappa and not other.kappa)
-        ):
+        if own.boundary != other.boundary or (own.kappa and not other.kappa):
             return None
         scale = 1 if own.kappa == other.kappa else own.kappa / other.kappa
         if not own.local.is_scaled(other.local, scale):

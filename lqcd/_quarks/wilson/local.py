@@ -95,10 +95,10 @@ class LocalTerm:
         return weight * even, weight * odd
 
     def is_scaled(self, other: "LocalTerm", scale: float) -> bool:
-        """Whether C - 1 is `scale` times that of `other`."""
+        """Whether C - 1 is `scale` times that of `other`, or would be on the same links."""
         if self.given is not None or other.given is not None:
             return self.given is other.given and scale == 1
-        return self.U is other.U and math.isclose(self.coefficient, scale * other.coefficient, rel_tol=1e-14)
+        return math.isclose(self.coefficient, scale * other.coefficient, rel_tol=1e-14)
 
     # A derivative is a field of Hermitian blocks B: the action changes by tr(B dK), where K is
     # -sum_{mu<nu} gamma_mu gamma_nu F_mu_nu.

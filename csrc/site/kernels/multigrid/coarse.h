@@ -1,6 +1,7 @@
 /* Multigrid's kernels. One product serves hops, local terms, restriction and prolongation. */
 #include "site/access.h"
 
+#include "site/coarse_tiles.h"
 #include "site/rows.h"
 
 /* Adds one point's product to each item's total. Only every `step`th group of columns is taken, from `first`.
@@ -37,21 +38,18 @@ SITE_FN void multiply_rows(const coarse_multiply_args *a, site x, int together)
     const lqcd_matrices *m = &a->matrices;
     const unsigned number = first_row(x, a->row_threads);
     const int at = (int)(number / m->rows), row = (int)(number % m->rows), item = x.item * together;
-    const int offset = item * (m->columns << m->chiral) + (m->chiral && 2 * row >= m->rows ? m->columns : 0);
+    const int offset = item * (m->columns << m->chiral);
     /* Threads share a row by points, which for a hop are the directions, or else by columns. */
     const int share = share_of_row(x, a->row_threads);
     const bool by_points = m->points % a->row_threads == 0;
     cplx totals[LQCD_ITEMS_AT_ONCE];
     UNROLLED (i, LQCD_ITEMS_AT_ONCE) totals[i] = czero();
     for (int point = by_points ? share : 0; point < m->points; point += by_points ? a->row_threads : 1) {
-        const int from = m->sources ? m->sources[(lqcd_int)at * m->points + point] : at;
-        if (from < 0) continue;
-        const float *source = from < a->in.sites
-                                  ? coarse_number(&a->in, from, offset)
-                                  : a->halo + (lqcd_int)(from - a->in.sites) * 2 * a->in.plane + offset;
+        const float *source = source_of(a, at, point, row);
+        if (!source) continue;
         add_row_products(totals, together, a->items - item, m, row_words(m, at, point, row),
-                         load_rows(row_scale(m, at, point, row)), source, a->in.plane, by_points ? 0 : share,
-                         by_points ? 1 : a->row_threads);
+                         load_rows(row_scale(m, at, point, row)), source + offset, a->in.plane,
+                         by_points ? 0 : share, by_points ? 1 : a->row_threads);
     }
     UNROLLED (i, LQCD_ITEMS_AT_ONCE) {
         if (i >= together) break;
@@ -59,13 +57,16 @@ SITE_FN void multiply_rows(const coarse_multiply_args *a, site x, int together)
                                  sum_over_row_threads(totals[i].im, a->row_threads));
         if (share || item + i >= a->items) continue;
         const int place = (item + i) * m->rows + row;
-        const cplx y = a->y.data ? load_coarse(&a->y, at, place) : czero();
+        const cplx y = a->y.data ? cscale(splat(a->y_factor), load_coarse(&a->y, at, place)) : czero();
         store_coarse(&a->out, at, place, cfma_real(splat(a->factor), total, y));
     }
 }
 
 SITE_FN void coarse_multiply(const coarse_multiply_args *a, site x, real *sums)
 {
+#ifdef TENSOR_CORES
+    if (a->row_tiles) return multiply_tiles(a, x, a->row_tiles, a->together / LQCD_TENSOR_TILE);
+#endif
     if (a->together == 1)
         multiply_rows(a, x, 1);
     else
@@ -73,7 +74,7 @@ SITE_FN void coarse_multiply(const coarse_multiply_args *a, site x, real *sums)
 }
 
 KERNEL(coarse_multiply, TRAITS(.flops = 3000, .ranged = true, .tuned = true, .only_from_c = true),
-       CONSTANT(together), CONSTANT(row_threads))
+       CONSTANT(together), CONSTANT(row_threads), CONSTANT(row_tiles))
 
 typedef coarse_basis_args coarse_overlaps_args, coarse_combine_args;
 
