@@ -19,6 +19,7 @@
 #include "cuda/staging.cuh"
 #include "cuda/tensor_cores.cuh"
 
+#define DENSE_BACK_END "cuda/dense.cuh" /* only for the families that want it */
 #define KERNEL(...)
 #include FAMILY
 

@@ -54,6 +54,13 @@ static double records_moved(const lqcd_job *job, const lqcd_member *member, doub
            (member->items || view->items < items ? view->items : items);
 }
 
+static double block_sites(const lqcd_job *job)
+{
+    const lqcd_geometry *g = &job->frame.geometry;
+    return 0.5 * lqcd_parities(job->frame.parity) * g->lanes * g->extent[0] * g->extent[1] * g->extent[2] *
+           g->extent[3];
+}
+
 /* The kernels whose line does not tell all. `sites` counts both parities, and `records` the items too. */
 static void correct(lqcd_cost *cost, const lqcd_job *job, double sites, double records)
 {
@@ -80,6 +87,16 @@ static void correct(lqcd_cost *cost, const lqcd_job *job, double sites, double r
         cost->bytes -=
             3 * sites *
             (record_bytes(field_named(job, "links")) + 2 * record_bytes(field_named(job, "force")));
+    } else if (!strcmp(name, "slice_overlaps") || !strcmp(name, "slice_combinations")) {
+        const bool overlaps = !strcmp(name, "slice_overlaps");
+        const lqcd_view a = field_named(job, overlaps ? "left" : "out");
+        const lqcd_view b = field_named(job, overlaps ? "right" : "source");
+        cost->flops = 4 * block_sites(job) * a.items * b.items * a.reals;
+        cost->bytes = block_sites(job) * (a.items + (a.data == b.data ? 0 : b.items)) * record_bytes(a);
+    } else if (!strcmp(name, "mix_along")) {
+        const lqcd_view out = field_named(job, "out");
+        cost->flops = 4 * block_sites(job) * out.items * out.reals * number_named(job, "terms", LQCD_INTEGER);
+        cost->bytes = 2 * block_sites(job) * out.items * record_bytes(out);
     } else if (!strcmp(name, "time_lines")) { /* an index is a line, with a matrix product for each link */
         const lqcd_geometry *g = &job->frame.geometry;
         const int length = g->extent[3] << (g->lane_bit[3] != 0);

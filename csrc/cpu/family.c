@@ -7,7 +7,7 @@
 
 #include "cpu/rows.h"
 #include "cpu/staging.h"
-
+#define DENSE_BACK_END "cpu/dense.h" /* only for the families that want it */
 /* Items that share a pass over the sites, and so its link loads, while their neighbours stay in cache. */
 enum { ITEMS_TOGETHER = 4 };
 

@@ -12,6 +12,7 @@ from lqcd._fields import storage as stored
 from lqcd._fields.base import Field, check_compatible, empty_like, wrap, zeros_like
 from lqcd._fields.broadcast import common_batch, runs
 from lqcd._fields.factors import as_factor
+from lqcd._fields.fourier import transformed
 from lqcd._runtime import checks, kernels
 from lqcd._runtime.lattice import BOTH, EVEN, ODD
 from lqcd._runtime.ranks import global_sum
@@ -112,6 +113,20 @@ class BatchedField(Field):
         own, out = self._storage, empty_like(self)
         kernels.conjugate(self._lattice, own.items, own.parity, out=out, source=own)
         return out
+
+    def fft(self, directions: str = "xyzt") -> Self:
+        """The sum over x of exp(-i p.x) field(x) along those directions, as `numpy.fft.fftn` has it.
+
+        The result has p = 2 pi n / L at the site n.
+        """
+        return transformed(self._on_all_sites(), directions, inverse=False)
+
+    def ifft(self, directions: str = "xyzt") -> Self:
+        """The inverse of `fft`: the mean over p of exp(+i p.x) field(p)."""
+        return transformed(self._on_all_sites(), directions, inverse=True)
+
+    def _on_all_sites(self) -> Self:
+        return self if self._storage.parity == BOTH else set_sum(empty_like(self, parity=BOTH), 1, self)
 
     def _plus_number(self, value: Any) -> Self:
         """Only 0, with which `sum(fields)` starts."""

@@ -1,14 +1,13 @@
 """Moving a field along a direction."""
 
-from lqcd._fields.base import empty_like
-from lqcd._fields.batched import B
+from lqcd._fields.base import F, empty_like
 from lqcd._fields.boundary import PERIODIC, Boundary, winding_factor
 from lqcd._runtime import checks, core, kernels
 from lqcd._runtime.lattice import BOTH, block_of
 from lqcd._runtime.ranks import require_same
 
 
-def shifted(field: B, mu: int, steps: int, boundary: Boundary = PERIODIC) -> B:
+def shifted(field: F, mu: int, steps: int, boundary: Boundary = PERIODIC) -> F:
     """The value at x + steps * mu, as a new field. Collective."""
     lattice, mu = field.lattice, checks.integer("mu", mu, 0, 3)
     if lattice.grid[mu] > 1:  # along other directions the ranks need not wait for each other
@@ -16,7 +15,7 @@ def shifted(field: B, mu: int, steps: int, boundary: Boundary = PERIODIC) -> B:
     sign = 1 if checks.integer("steps", steps) > 0 else -1
     windings, remaining = divmod(abs(int(steps)), lattice.extents[mu])
     if windings or not remaining:
-        field = field * winding_factor(boundary[mu], sign * windings)
+        field = field * winding_factor(boundary[mu], sign * windings)  # type: ignore[operator, assignment]
     while remaining:
         distance = min(remaining, block_of(lattice).core.sub_lattice[mu], core.MAX_GHOST_DEPTH)
         source, remaining = field._storage, remaining - distance

@@ -191,4 +191,4 @@ class VectorField(BatchedField):
 
 def on_all_sites(field: V) -> V:
     """The field itself, or if it has one parity a copy with zeros on the other."""
-    return field._on_parity(BOTH) if field.parity else field
+    return field._on_all_sites()

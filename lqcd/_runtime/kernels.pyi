@@ -19,6 +19,10 @@ def add_from_basis(
     lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
     out: _Field, basis: _Field, weights: ArrayLike, columns: int, group: int,
 ) -> _Sums: ...
+def add_shares(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    out: ArrayLike, partials: ArrayLike, shares: int, entries: int,
+) -> _Sums: ...
 def basis_overlaps(
     lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
     basis: _Field, source: _Field, columns: int, group: int,
@@ -155,6 +159,10 @@ def meson(
     lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
     out: _Field, forward: _Field, backward: _Field, matrices: ArrayLike,
 ) -> _Sums: ...
+def mix_along(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    out: _Field, source: _Field, factors: ArrayLike, terms: int, add: int, outputs: int, places: ArrayLike, groups: int, mu: int,
+) -> _Sums: ...
 def mix_items(
     lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
     out: _Field, source: _Field, table: ArrayLike, terms: int,
@@ -243,9 +251,17 @@ def shift(
     lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
     out: _Field, source: _Field, mu: int, steps: int, boundary: Sequence[complex], ghost_directions: int = ..., ghost_depth: int = ...,
 ) -> _Sums: ...
+def slice_combinations(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    out: _Field, source: _Field, factors: ArrayLike, terms: int, add: int, outputs: int,
+) -> _Sums: ...
 def slice_norms(
     lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
     source: _Field,
+) -> _Sums: ...
+def slice_overlaps(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    left: _Field, right: _Field, partials: ArrayLike, shares: int, parities: int, rows: int, columns: int,
 ) -> _Sums: ...
 def slice_sums(
     lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,

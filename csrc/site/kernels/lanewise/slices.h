@@ -65,3 +65,21 @@ SITE_FN void scale_slices(const scale_slices_args *a, site x, real *sums)
 }
 
 KERNEL(scale_slices, TRAITS(.flops = 24, .ranged = true), INOUT(field, ANY_SIZE, ITEMS(1)), TABLE(factors))
+
+typedef struct {
+    double *out;            /* [entry][t], of complex numbers */
+    const double *partials; /* [share][t][entry] */
+    lqcd_int shares, entries;
+} add_shares_args;
+
+/* The second stage of slice_overlaps. An index is (t, entry). */
+SITE_FN void add_shares(const add_shares_args *a, site x, real *sums)
+{
+    const size_t slices = local_extent(x, 3), place = x.index % a->entries * slices + x.index / a->entries;
+    cplx sum = czero();
+    for (int share = 0; share < a->shares; share++)
+        sum = cadd(sum, ((const cplx *)a->partials)[share * slices * a->entries + x.index]);
+    ((cplx *)a->out)[place] = sum;
+}
+
+KERNEL(add_shares, TRAITS(.ranged = true), TABLE(out), TABLE(partials), INTEGER(shares), INTEGER(entries))
