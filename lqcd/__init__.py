@@ -4,6 +4,7 @@ from importlib import import_module as _import_module
 
 from lqcd import _pickles as _pickles
 from lqcd import solvers
+from lqcd._ensembles.determinant import Determinant
 from lqcd._ensembles.force_check import check_force
 from lqcd._ensembles.gauge_action import GaugeAction
 from lqcd._ensembles.heatbath import heatbath
@@ -54,6 +55,7 @@ __all__ = [
     "CloverField",
     "ColorField",
     "ConvergenceError",
+    "Determinant",
     "DeviceArray",
     "DeviceError",
     "DevicePointer",

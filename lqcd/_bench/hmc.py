@@ -11,6 +11,7 @@ import numpy as np
 import lqcd
 from lqcd._bench.measurements import CPU_EXTENTS, GPU_EXTENTS, LINK
 from lqcd._bench.timing import Bench, Row, check, seconds
+from lqcd._ensembles.term_solves import Solves
 from lqcd._runtime import core
 from lqcd._runtime.lattice import block_of
 from lqcd._validation.ensembles import ENSEMBLES
@@ -24,9 +25,15 @@ class _SolvedOnce(lqcd.TwoFlavors):
 
     _solved: Any = None
 
-    def _solve_twice(self, *arguments: Any) -> Any:
-        self._solved = self._solved or super()._solve_twice(*arguments)
-        return self._solved
+    def _solves(self) -> Solves:
+        term = self
+
+        class Remembered(Solves):
+            def both_roots(self, *arguments: Any) -> Any:
+                term._solved = term._solved or super().both_roots(*arguments)
+                return term._solved
+
+        return Remembered(*super()._solves())
 
 
 # Each term, and the bytes that its force must move for a site.

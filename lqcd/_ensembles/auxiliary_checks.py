@@ -13,6 +13,7 @@ from lqcd._ensembles.term import Term, restore, state_of
 from lqcd._ensembles.term_parts import held_spinors
 from lqcd._fields.matrix import MatrixField
 from lqcd._fields.spinor import SpinorField
+from lqcd._fields.vector import VectorField
 from lqcd._gauge.field import GaugeField
 from lqcd._gauge.links import as_matrices, links_from
 from lqcd._runtime.lattice import Lattice
@@ -33,22 +34,22 @@ def _difference(actual: Sequence[float], expected: Sequence[float]) -> float:
 class _Held:
     """A spinor inside a term, as a field or as an array."""
 
-    def __init__(self, spinor: SpinorField | np.ndarray, lattice: Lattice) -> None:
+    def __init__(self, spinor: VectorField | np.ndarray, lattice: Lattice) -> None:
         self._spinor, self._lattice = spinor, lattice
 
-    def copy(self) -> SpinorField:
+    def copy(self) -> VectorField:
         if isinstance(self._spinor, np.ndarray):
             return SpinorField.from_array(self._lattice, self._spinor)
         return self._spinor.copy()
 
-    def overwrite(self, value: SpinorField) -> None:
+    def overwrite(self, value: VectorField) -> None:
         if isinstance(self._spinor, np.ndarray):
             self._spinor[...] = value.to_array()
         else:
             self._spinor[...] = value
 
 
-def _overwrite(fields: Sequence[_Held], values: Sequence[SpinorField]) -> None:
+def _overwrite(fields: Sequence[_Held], values: Sequence[VectorField]) -> None:
     for field, value in zip(fields, values, strict=True):
         field.overwrite(value)
 

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from lqcd._ensembles.quarks import QuarkTerm
+from lqcd._ensembles.determinant import Determinant, DeterminantTerm
 from lqcd._ensembles.stout import Stout
 from lqcd._ensembles.term import OwnTerm, Term
 from lqcd._ensembles.term_parts import parts, undisturbed
@@ -43,6 +43,8 @@ def needs_fingerprint(term: Term) -> bool:
     """The description of one of lqcd's own terms is all of its physics, unless a method has been replaced."""
     if not isinstance(term, OwnTerm) or not type(term).__module__.startswith("lqcd."):
         return True
+    if isinstance(term, Determinant):
+        return True  # Its operator is the user's code.
     return bool({"refresh", "action"} & vars(term).keys()) or (
         isinstance(term, Stout) and needs_fingerprint(term._term)
     )
@@ -82,7 +84,7 @@ def fingerprint(
     links = links if U is None else [U, links[1]]
     with undisturbed(term, lattice):
         for part in parts(term):
-            if isinstance(part, QuarkTerm) and isinstance(part._method, Preconditioning):
+            if isinstance(part, DeterminantTerm) and isinstance(part._method, Preconditioning):
                 part._method = "auto"  # A multigrid would lose its set-up to these links.
         found = Fingerprint(_actions(term, links), rtol)
         if repeat and found.differences(Fingerprint(_actions(term, links), rtol)):

@@ -13,7 +13,7 @@ import numpy as np
 from lqcd._ensembles.state_file import PackedStates
 from lqcd._ensembles.term import Term, restore, state_of
 from lqcd._fields.base import Field
-from lqcd._fields.spinor import SpinorField
+from lqcd._fields.vector import VectorField
 from lqcd._runtime.lattice import Lattice
 from lqcd._runtime.random import Random
 
@@ -53,14 +53,14 @@ def parts(term: Term) -> list[Any]:
     return _walk(term, _members)
 
 
-def held_spinors(term: Term, lattice: Lattice) -> list[SpinorField | np.ndarray]:
-    """The SpinorFields that the term can reach, and the arrays that have the shape of this rank's spinors."""
+def held_spinors(term: Term, lattice: Lattice) -> list[VectorField | np.ndarray]:
+    """The spinor and colour fields that the term can reach, and arrays shaped like this rank's spinors."""
     shape = *lattice.local_shape, 4, 3
 
     def is_spinor(part: Any) -> bool:
         if isinstance(part, np.ndarray):
             return part.shape[-6:] == shape and np.iscomplexobj(part) and part.flags.writeable
-        return isinstance(part, SpinorField) and part.lattice == lattice
+        return isinstance(part, VectorField) and part.lattice == lattice
 
     return list(filter(is_spinor, _walk(term, _referents)))
 

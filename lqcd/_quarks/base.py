@@ -11,6 +11,7 @@ from lqcd._fields.space import Space
 from lqcd._fields.vector import V, VectorField, on_all_sites
 from lqcd._gauge.field import GaugeField
 from lqcd._operators.operator import Adjoint, Operator, check_like, check_operand, space_of
+from lqcd._quarks.determinants import EvenOddForm, Form
 from lqcd._quarks.even_odd import INVERSE, LOCAL, EvenOddOperator, EvenSites, Hopping, Local, Schur, Summand
 from lqcd._quarks.protocols import Coarsening, LinkDerivative
 from lqcd._runtime import checks
@@ -51,6 +52,10 @@ class QuarkOperator(EvenOddOperator):
     def _derivative(self, projected: bool) -> LinkDerivative:
         """An empty sum, for forces."""
         raise NotImplementedError(f"{type(self).__name__} does not know its derivative by the links")
+
+    def _determinant(self) -> Form:
+        """What pseudofermions stand for."""
+        return EvenOddForm(self)
 
     def _coarsening(self) -> Coarsening:
         raise TypeError(f"multigrid does not serve {type(self).__name__}")
@@ -223,17 +228,17 @@ def checked_method(method: Any) -> Any:
     return checks.one_of("method", method, ("auto", "cg", "bicgstab", "gcr"))
 
 
-def default_methods(D: QuarkOperator) -> tuple[str, ...]:
-    return D._methods()
+def parameters_of(D: QuarkOperator) -> dict[str, Any]:
+    return D._parameters()
 
 
-def normal_preconditioner(D: QuarkOperator) -> Operator | None:
-    return D._normal_preconditioner()
+def determinant_form(D: QuarkOperator) -> Form:
+    return D._determinant()
 
 
-def new_force(D: QuarkOperator) -> LinkDerivative:
-    """An empty sum of forces, for D and other operators of its action on its links."""
-    return D._derivative(projected=True)
+def new_derivative(D: QuarkOperator, projected: bool) -> LinkDerivative:
+    """An empty sum, for D and other operators of its action on its links. A projected one is a force."""
+    return D._derivative(projected)
 
 
 def coarsening_of(D: QuarkOperator) -> Coarsening:

@@ -59,6 +59,20 @@ def preconditioned_cg(
         return _solve(driver, "cg", None, preconditioner=preconditioner)
 
 
+def craig(
+    op: Operator,
+    b: VectorField,
+    *,
+    rtol: float,
+    sloppy: str | None = "auto",
+    maxiter: int = 10000,
+    progress: bool = True,
+) -> Solution:
+    """`cg` for any operator that has an adjoint."""
+    with solving(op, b, rtol, sloppy, maxiter, progress) as driver:
+        return _solve(driver, "cg", None, any_matrix=True)
+
+
 def bicgstab(
     op: Operator,
     b: VectorField,

@@ -6,7 +6,7 @@ import pytest
 from support import dense, flavours, links_array
 
 import lqcd
-from lqcd._ensembles.zolotarev import inverse_root
+from lqcd._ensembles.approximation import power as approximation
 
 TINY = (2, 2, 2, 2)
 CLOVER = {"kappa": 0.13, "csw": 1.5}
@@ -82,10 +82,11 @@ def test_refresh_gives_the_action_of_gaussian_noise(kind, keywords):
 @pytest.mark.parametrize("ratio", [0.3, 1e-3, 1e-7, 1e-12])
 @pytest.mark.parametrize("error", [1e-4, 1e-11, 1e-20])
 def test_zolotarev(ratio, error):
-    rational, y = inverse_root(5 * ratio, 5, error), np.geomspace(5 * ratio, 5, 3000)[:, None]
-    values = rational.scale + (rational.weights / (y + rational.poles)).sum(axis=1)
+    rational, y = approximation(-0.5, 5 * ratio, 5, error), np.geomspace(5 * ratio, 5, 3000)[:, None]
+    constant, weights, poles = rational.fractions()
+    values = constant + (weights / (y + poles)).sum(axis=1)
     worst = np.abs(values * np.sqrt(y[:, 0]) - 1).max()
-    assert worst < max(error, 1e-13) and (rational.weights > 0).all() and rational.poles.size < 65
+    assert worst < max(error, 1e-13) and (weights > 0).all() and poles.size < 65
     assert worst > 1e-4 * error, "more poles than needed"
     root = 1 + (1j * rational.root_weights / (np.sqrt(y) + 1j * np.sqrt(rational.zeros))).sum(axis=1)
     np.testing.assert_allclose(np.abs(root) ** 2 * values, rational.scale, rtol=1e-8)
