@@ -5,6 +5,7 @@ LQCD_DEVICE chooses the device. LQCD_TEST_GRID, such as 1.1.2.2 under mpiexec, s
 """
 
 import functools
+import json
 import os
 import shutil
 import subprocess
@@ -94,6 +95,18 @@ def make_links(lattice, width=0.4, **options):
     return upload(lqcd.GaugeField, lattice, links_array(lattice.extents, width), **options)
 
 
+def open_links_array(extents=EXTENTS, width=0.4):
+    links = links_array(extents, width).copy()
+    links[3, -1] = 0
+    return links
+
+
+def make_open_links(lattice, width=0.4, **options):
+    return upload(
+        lqcd.GaugeField, lattice, open_links_array(lattice.extents, width), open_time=True, **options
+    )
+
+
 def spinor_array(extents=EXTENTS, batch=(), seed=1):
     return noise(*batch, *extents[::-1], 4, 3, seed=seed)
 
@@ -123,6 +136,25 @@ def data_file(name):
     if "LQCD_TEST_DATA" not in os.environ:
         pytest.skip("LQCD_TEST_DATA does not name the folder of other programs' data")
     return Path(os.environ["LQCD_TEST_DATA"]) / name
+
+
+def variant_case(name):
+    """The links, parameters and values of one of openQCD's and Chroma's cases."""
+    folder = data_file("reference/wilson_variants")
+    case = json.loads((folder / "values.json").read_text())[name]
+    if (path := folder / case["gauge"]).suffix == ".npy":
+        links = np.load(path)
+    else:
+        links = lqcd.read_gauge(path).to_array()
+    lattice = make_lattice(links.shape[4:0:-1])
+    U = upload(lqcd.GaugeField, lattice, links, open_time=not links[3, -1].any())
+    return U, case["parameters"], case["values"]
+
+
+def slice_norms2(force):
+    """-2 tr F² on each slice, for the spatial links and for the others."""
+    squares = 2 * (abs(force.gather()) ** 2).sum(axis=(2, 3, 4, 5, 6))
+    return squares[:3].sum(axis=0), squares[3]
 
 
 def require(found, what):

@@ -75,7 +75,9 @@ def interface():
 
 def is_kept(promise, lines):
     """Whether some line is the promise, or the same with more optional parameters."""
-    longer = re.compile(re.escape(promise[:-1]) + r"((, |(?<=\())(\*, )?\w+=(\([^)]*\)|[^,]+))+\)")
+    start, stars, options = promise[:-1].partition(", **")
+    more = r"((, |(?<=\())(\*, )?\w+=(\([^)]*\)|[^,]+))+"
+    longer = re.compile(re.escape(start) + more + re.escape(f"{stars}{options})"))
     return any(line == promise or (promise.endswith(")") and longer.fullmatch(line)) for line in lines)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import lqcd
 from lqcd._bench.timing import Bench, Row, check, seconds
 from lqcd._ensembles.heatbath import overrelaxation_sweep, working_copy
-from lqcd._fields.base import storage_of
+from lqcd._gauge.observables import LoopWeights
 
 BETA, PLAQUETTE = 6.0, 0.5937
 SWEEPS = 10
@@ -25,6 +25,6 @@ def rows(bench: Bench) -> Iterator[Row]:
     check("heatbath", abs(sweeps().plaquette().total - PLAQUETTE), 2e-3 + 0.5 / lattice.volume**0.5)
     yield Row("heatbath/sweep", seconds(lattice, sweeps) / SWEEPS, bytes=moved, note=note)
 
-    duration = seconds(lattice, lambda: overrelaxation_sweep(lattice, storage_of(links)))
+    duration = seconds(lattice, lambda: overrelaxation_sweep(links, LoopWeights()))
     check("over-relaxation", abs(links.plaquette().total - U.plaquette().total), 1e-12)
     yield Row("heatbath/over-relaxation", duration, bytes=moved, note=note)

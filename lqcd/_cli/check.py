@@ -23,7 +23,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _unitarity(U: lqcd.GaugeField) -> str:
     lattice = U.lattice
-    defect = math.sqrt(global_max(lattice, kernels.unitarity_defect(lattice, 4, links=U)).max())
+    defect = math.sqrt(
+        global_max(lattice, kernels.unitarity_defect(lattice, 4, links=U, open_time=U.open_time)).max()
+    )
     remark = (
         " (not unitary)" if not defect < 1e-4 else " (but det U is not 1)" if su3_distance(U) > 1e-3 else ""
     )
@@ -36,6 +38,7 @@ def _facts(reading: Reading) -> dict[str, str]:
     return {
         "format": header.format,
         "extents": describe(header.extents),
+        "time": "open" if U.open_time else "periodic",
         "precision": header.links.precision,
         "plaquette": f"{U.plaquette().total:.12f}{' (as the file states)' * is_confirmed}",
         "unitarity": _unitarity(U),

@@ -71,7 +71,7 @@ class _Subject:
 
     def actions(self, *links: GaugeField) -> list[float]:
         """Each on a new object, for which the term cannot have remembered a result."""
-        return [float(self.term.action(links_from(GaugeField, as_matrices(U)))) for U in links]
+        return [float(self.term.action(links_from(type(U), as_matrices(U)))) for U in links]
 
     def drawn(self, U: GaugeField, nearby: GaugeField, rng: Random) -> list[int] | None:
         """Which of the spinors refresh draws, or None if the action has noise from anywhere else."""

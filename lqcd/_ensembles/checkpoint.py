@@ -27,7 +27,7 @@ from lqcd._runtime.errors import ChecksumError, FileFormatError
 from lqcd._runtime.lattice import Lattice, block_of
 from lqcd._runtime.ranks import together
 
-FORMAT, VERSION = "lqcd HMC checkpoint", 2
+FORMAT, VERSION = "lqcd HMC checkpoint", 3
 STATE, HISTORY = "state.json", "history.jsonl"
 LATEST, KEPT = "latest-", "conf-"  # how the names of files of links begin
 NO_HISTORY = {"lines": 0, "bytes": 0, "crc32": 0}
@@ -63,9 +63,10 @@ def _digest(states: PackedStates | None) -> str | None:
 class Checkpoint:
     """Collective. The first rank holds the lock, and moves and removes files."""
 
-    def __init__(self, folder: Path, lattice: Lattice, terms: Sequence[Term]) -> None:
+    def __init__(self, folder: Path, lattice: Lattice, terms: Sequence[Term], open_time: bool) -> None:
         self._folder, self._lattice, self._staging = folder, lattice, Staging(folder)
-        self._terms, self._is_first = CheckpointTerms(terms, lattice), lattice.rank == 0
+        self._terms, self._is_first = CheckpointTerms(terms, lattice, open_time), lattice.rank == 0
+        self._open_time = open_time
         self._ours: list[bytes | None] = [None]  # what state.json holds, unless another run has written it
         self._saved: tuple[int, str | None] = (0, None)  # the trajectories, and the digest of the states
 
@@ -109,6 +110,12 @@ class Checkpoint:
                 ", ".join(map(str, values)) for values in (state["extents"], self._lattice.extents)
             )
             raise self._refusal(STATE, f"was made with the extents {found}, not {ours}", ValueError)
+        if (was_open := state.get("open_time", False)) != self._open_time:  # Before version 3, none was.
+            fault = (
+                f"was made with {'open' if was_open else 'periodic'} time, "
+                f"so give HMC links with open_time={was_open} to carry it on"
+            )
+            raise self._refusal(STATE, fault, ValueError)
         return {
             "states": None,
             "fingerprints": [None] * len(state["terms"]),
@@ -128,8 +135,8 @@ class Checkpoint:
             "force_halo": block_of(lattice).forced,
         }
         options |= {"grid": lattice.grid, "coords": block_of(lattice).place}
-        U = read_gauge(self._folder / name, extents=lattice.extents, **options)
-        if not abs(U.plaquette().total - plaquette) < 1e-12:
+        U = read_gauge(self._folder / name, extents=lattice.extents, open_time=self._open_time, **options)
+        if not abs(U.plaquette(weighted=True).total - plaquette) < 1e-12:
             raise self._refusal(name, "holds other links than those of the chain", ChecksumError)
         return U
 
@@ -242,6 +249,7 @@ class Checkpoint:
             "format": FORMAT,
             "version": VERSION,
             "extents": self._lattice.extents,
+            "open_time": self._open_time,
             "terms": self._terms.names,
             "fingerprints": self._terms.fingerprints(chain.U) if chain.count else None,
             "trajectories": chain.count,

@@ -1,5 +1,6 @@
 """A chain's terms as a checkpoint lists them, and the test that a later run has the same ones."""
 
+import functools
 import warnings
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -26,8 +27,9 @@ class OtherTerms(ValueError):
 class CheckpointTerms:
     """Collective. Lists follow `order`, which stays as it is when a term changes its level."""
 
-    def __init__(self, terms: Sequence[Term], lattice: Lattice) -> None:
+    def __init__(self, terms: Sequence[Term], lattice: Lattice, open_time: bool) -> None:
         self._terms, self._lattice = terms, lattice
+        self._fingerprint = functools.partial(fingerprint, lattice=lattice, open_time=open_time)
         self._names = [description(term) for term in terms]
         self.order = sorted(range(len(terms)), key=self._names.__getitem__)
         self._fixed: dict[int, Fingerprint] = {}  # of terms without state, which are measured once
@@ -49,11 +51,11 @@ class CheckpointTerms:
     def measure_those_without_state(self) -> None:
         for i, term in enumerate(self._terms):
             if needs_fingerprint(term) and not has_state(term) and i not in self._fixed:
-                self._fixed[i] = fingerprint(term, self._lattice, repeat=True)
+                self._fixed[i] = self._fingerprint(term, repeat=True)
 
     def _stored_fingerprint(self, i: int, U: GaugeField) -> dict[str, Any] | None:
         if has_state(self._terms[i]) and needs_fingerprint(self._terms[i]):
-            return fingerprint(self._terms[i], self._lattice, U)._asdict() | {"on_chain": True}
+            return self._fingerprint(self._terms[i], U=U)._asdict() | {"on_chain": True}
         return self._fixed[i]._asdict() | {"on_chain": False} if i in self._fixed else None
 
     def fingerprints(self, U: GaugeField) -> list[dict[str, Any] | None]:
@@ -68,7 +70,7 @@ class CheckpointTerms:
         restore(term, state)
         if stored is None:
             return None
-        found = fingerprint(term, self._lattice, U if stored["on_chain"] else None)
+        found = self._fingerprint(term, U=U if stored["on_chain"] else None)
         earlier = Fingerprint(stored["actions"], stored["rtol"])
         for then, now in earlier.differences(found):
             return (

@@ -73,14 +73,14 @@ def _actions(term: Term, links: Sequence[GaugeField]) -> list[float | None]:
 
 
 def fingerprint(
-    term: Term, lattice: Lattice, U: GaugeField | None = None, repeat: bool = False
+    term: Term, lattice: Lattice, U: GaugeField | None = None, repeat: bool = False, open_time: bool = False
 ) -> Fingerprint:
     """Collective. A chain's own links U, near which a bias has grown, may take the place of the first.
 
     With `repeat`, actions that do not come out the same a second time are left out.
     """
     rng, rtol = Random(LINKS_SEED), _tolerance(term)
-    links = [GaugeField.random(lattice, rng, width) for width in WIDTHS]
+    links = [GaugeField.random(lattice, rng, width, open_time=open_time) for width in WIDTHS]
     links = links if U is None else [U, links[1]]
     with undisturbed(term, lattice):
         for part in parts(term):

@@ -16,9 +16,11 @@ from lqcd._ensembles.heatbath import require_su3
 from lqcd._ensembles.history import History, Record, Step
 from lqcd._ensembles.integrators import Diverged, Effort, Integrator
 from lqcd._ensembles.term import Term, description, iterations_of, range_of, restore, set_range, state_of
-from lqcd._fields.matrix import Map, MatrixField, mapped
+from lqcd._fields.base import empty_like
+from lqcd._fields.matrix import MatrixField
+from lqcd._fields.open_time import loop_count
 from lqcd._gauge.field import GaugeField
-from lqcd._gauge.links import COMPRESSIBLE, as_matrices, links_from, stored_as, su3_distance
+from lqcd._gauge.links import COMPRESSIBLE, reunitarized, stored_as, su3_distance
 from lqcd._runtime import checks
 from lqcd._runtime.long_work import long_work
 from lqcd._runtime.random import Random, next_key
@@ -93,7 +95,7 @@ class HMC:
         self._checkpoint = None
         if folder is not None:
             with long_work(self._lattice):
-                self._checkpoint = Checkpoint(folder, self._lattice, self._terms)
+                self._checkpoint = Checkpoint(folder, self._lattice, self._terms, U.open_time)
                 self._chain, self._records = self._checkpoint.load() or (self._chain, [])
                 if not self._chain.count:
                     self._checkpoint.save(self._chain, [])
@@ -134,7 +136,7 @@ class HMC:
             end, momenta = self._integrator._integrate(U, momenta, self._length, efforts)
         except Diverged:
             return U, math.nan
-        end = links_from(GaugeField, mapped(as_matrices(end), Map.REUNITARIZE))
+        end = reunitarized(empty_like(end), end)
         if not su3_distance(end) < COMPRESSIBLE["single"]:
             return U, math.nan
         after = [momenta.norm2(), *self._for_each_term(lambda term: float(term.action(end)), efforts)]
@@ -157,11 +159,14 @@ class HMC:
                 f"delta H is {delta_h} in trajectory {chain.count + 1}, which is rejected; try more steps"
             )
             warnings.warn(message, RuntimeWarning, stacklevel=3)
-        U, links = proposal if accepted else chain.U, 4 * self._lattice.volume
+        U, links = (
+            proposal if accepted else chain.U,
+            3 * self._lattice.volume + loop_count(self._lattice, chain.U.open_time, 1),
+        )
         record = Record(
             accepted,
             delta_h,
-            U.plaquette().total,
+            U.plaquette(weighted=True).total,
             time.perf_counter() - start,
             [
                 math.sqrt(effort.squared_norms / (links * max(effort.forces, 1)))

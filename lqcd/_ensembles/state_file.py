@@ -93,6 +93,7 @@ class PackedStates:
             raise ValueError(f"a term's {place} lies on {field.lattice}, not on the chain's {self._lattice}")
         self._fields.append(field)
         names = [name for name in ("precision", "parity", "reconstruct") if hasattr(field, name)]
+        names += ["open_time"] * getattr(field, "open_time", False)
         return {
             "number": len(self._fields) - 1,
             "kind": next(name for name, kind in FIELDS.items() if isinstance(field, kind)),

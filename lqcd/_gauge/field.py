@@ -1,32 +1,36 @@
 """Gauge fields, as users make and measure them."""
 
+import functools
 import os
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 
-from lqcd._fields.base import empty, storage_of, write_field
-from lqcd._fields.matrix import Map, MatrixField, gaussian_matrices, map_matrices, mapped
+from lqcd._fields.base import Field, empty, write_field
+from lqcd._fields.matrix import Map, MatrixField, gaussian_matrices, mapped
+from lqcd._fields.open_time import clear_absent_links, size_of_last_links
 from lqcd._fields.orders import Layout
 from lqcd._fields.scalar import ScalarField
 from lqcd._fields.storage import working_precision
 from lqcd._gauge import fixing, observables, paths, smearing
 from lqcd._gauge.links import (
     COMPRESSIBLE,
+    L,
     Links,
     as_matrices,
     check_momenta,
     field_strength_as,
     in_format_of,
     links_from,
+    reunitarized,
     stored_as,
     su3_distance,
 )
 from lqcd._runtime import checks, kernels
 from lqcd._runtime.lattice import Lattice
 from lqcd._runtime.random import Random
-from lqcd._runtime.ranks import global_sum
+from lqcd._runtime.ranks import global_sum, require_same
 
 
 class Plaquette(NamedTuple):
@@ -49,28 +53,37 @@ class GaugeField(Links):
         order: str = "lexicographic",
         precision: str = "double",
         reconstruct: int = 18,
+        open_time: bool = False,
     ) -> Self:
         """Copies this rank's block in, from any array on the host or a GPU.
 
-        With `reconstruct` 12 or 8 a link keeps that many reals, and must be in SU(3).
+        With `reconstruct` 12 or 8 a link keeps that many reals, and must be in SU(3). With `open_time`, the
+        time links of the last slice must be zero.
         """
         layout = Layout.of(checks.instance("lattice", lattice, Lattice), cls._orders, order, cls._matrix)
-        return stored_as(cls._read(layout, array, (4,), working_precision(precision)), precision, reconstruct)
+        links = cls._read(layout, array, (4,), working_precision(precision))
+        return stored_as(with_time(cls, links, open_time), precision, reconstruct)
 
     @classmethod
-    def from_matrices(cls, field: MatrixField, *, reconstruct: int = 18) -> Self:
-        """Links from a MatrixField of batch (4,)."""
+    def from_matrices(cls, field: MatrixField, *, reconstruct: int = 18, open_time: bool = False) -> Self:
+        """Links from a MatrixField of batch (4,). The keywords are those of `from_array`."""
         if checks.instance("field", field, MatrixField).batch != (4,):
             raise ValueError(f"links need a batch of (4,), not {field.batch}; MatrixField.stack makes one")
-        links = links_from(cls, field.convert(precision="single") if field.precision == "half" else field)
-        return stored_as(links, field.precision, reconstruct)
+        matrices = field.convert(precision="single") if field.precision == "half" else field
+        return stored_as(with_time(cls, matrices, open_time), field.precision, reconstruct)
 
     @classmethod
-    def unit(cls, lattice: Lattice, *, precision: str = "double", reconstruct: int = 18) -> Self:
-        """Every link is the identity."""
+    def unit(
+        cls, lattice: Lattice, *, precision: str = "double", reconstruct: int = 18, open_time: bool = False
+    ) -> Self:
+        """Every link is the identity, unless `open_time` makes it absent."""
         links = empty(cls, lattice, (4,), working_precision(precision))
         kernels.fill(lattice, 4, out=links, numbers=np.eye(3, dtype=complex))
-        return stored_as(links, precision, reconstruct)
+        return stored_as(
+            with_time(cls, clear_absent_links(links) if open_time else links, open_time),
+            precision,
+            reconstruct,
+        )
 
     @classmethod
     def random(
@@ -81,13 +94,15 @@ class GaugeField(Links):
         *,
         precision: str = "double",
         reconstruct: int = 18,
+        open_time: bool = False,
     ) -> Self:
         """Links drawn from the Haar measure, or as exp(width * P) with Gaussian momenta P."""
         if width is None:
             matrices = mapped(gaussian_matrices(lattice, rng, (4,)), Map.REUNITARIZE)
         else:
             matrices = (checks.real("width", width) * MatrixField.momenta(lattice, rng)).exp()
-        return stored_as(links_from(cls, matrices), precision, reconstruct)
+        matrices = clear_absent_links(matrices) if open_time else matrices
+        return stored_as(with_time(cls, matrices, open_time), precision, reconstruct)
 
     def write(
         self, path: str | os.PathLike[str], format: str = "ildg", *, precision: str | None = None
@@ -101,11 +116,11 @@ class GaugeField(Links):
 
     def reunitarized(self) -> Self:
         """Links brought into SU(3), by Gram-Schmidt on their first two rows."""
-        links = self._new_links()
-        map_matrices(self._lattice, Map.REUNITARIZE, storage_of(links), self._storage)
+        links = reunitarized(self._new_links(), self)
         if not su3_distance(links) < COMPRESSIBLE["half"]:
             raise ValueError(
-                "some link's first two rows are zero or parallel, so no SU(3) matrix follows from them"
+                "some link's first two rows are zero or parallel, so no SU(3) matrix follows from them; "
+                "the zero links of an open boundary need open_time=True"
             )
         return in_format_of(links, self)
 
@@ -127,27 +142,31 @@ class GaugeField(Links):
         """The product of links along a path from each site. A step is +-(mu + 1), as in (1, 2, -1, -2)."""
         return paths.product_along(self, steps)
 
-    def plaquette(self) -> Plaquette:
-        """The mean of Re tr[U_mu(x) U_nu(x+mu) U_mu(x+nu)† U_nu(x)†] / 3. Unit links give 1."""
-        lattice = self._lattice
-        spatial, temporal = (
-            global_sum(lattice, kernels.plaquette(lattice, links=self))[0] / (9 * lattice.volume)
-        ).tolist()
+    def plaquette(self, weighted: bool = False) -> Plaquette:
+        """The mean of Re tr[U_mu(x) U_nu(x+mu) U_mu(x+nu)† U_nu(x)†] / 3. Unit links give 1.
+
+        Under open time, absent plaquettes count as 0, as in the headers of files. The `weighted` mean leaves
+        them out, and counts those within a boundary half.
+        """
+        spatial, temporal = observables.plaquettes(self, weighted)
         return Plaquette((spatial + temporal) / 2, spatial, temporal)
 
     def link_trace(self) -> float:
-        """The mean of Re tr U / 3."""
+        """The mean of Re tr U / 3, in which absent links count as 0."""
         lattice = self._lattice
         return float(
             global_sum(lattice, kernels.trace(lattice, 4, source=self))[:, 0].sum() / (12 * lattice.volume)
         )
 
     def field_strength(self) -> MatrixField:
-        """The clover-leaf F_mu_nu = (Q - Q†) / 8 for (mu, nu) = (1,0), (2,0), (2,1), (3,0), (3,1), (3,2)."""
+        """The clover-leaf F_mu_nu = (Q - Q†) / 8 for (mu, nu) = (1,0), (2,0), (2,1), (3,0), (3,1), (3,2).
+
+        It is zero on open boundaries, and with it the energy and charge densities.
+        """
         return field_strength_as(self, self.precision, 18)
 
     def rectangle(self) -> float:
-        """The mean of Re tr / 3 over all 2x1 loops."""
+        """The mean of Re tr / 3 over all 2x1 loops. Under open time it is weighted, as in `plaquette`."""
         return observables.rectangle(self)
 
     def polyakov_loop(self) -> complex:
@@ -155,7 +174,10 @@ class GaugeField(Links):
         return observables.polyakov_loop(self)
 
     def wilson_loop(self, r: int, t: int) -> float:
-        """The mean of Re tr / 3 over the loops of `r` steps along x, y or z and `t` steps along time."""
+        """The mean of Re tr / 3 over the loops of `r` steps along x, y or z and `t` steps along time.
+
+        Under open time it takes only the loops that fit between the boundaries.
+        """
         return observables.wilson_loop(self, r, t)
 
     def energy(self) -> float:
@@ -166,9 +188,13 @@ class GaugeField(Links):
         """Q = -(1 / 4 pi²) sum_x tr(G_xy G_zt - G_xz G_yt + G_xt G_yz), which has MILC's sign."""
         return observables.energy_and_charge(self)[1]
 
-    def energy_density(self) -> ScalarField:
-        """E at each site. Its mean is `energy()`."""
-        return observables.densities(self)[0]
+    def energy_density(self, *, clover: bool = True) -> ScalarField:
+        """E at each site. Its mean is `energy()`.
+
+        Without `clover` it is 6 (1 - P) for each plaquette, as the Wilson action weighs them. One along time
+        gives half to each of its slices.
+        """
+        return observables.densities(self)[0] if clover else observables.plaquette_energy_density(self)
 
     def charge_density(self) -> ScalarField:
         """The topological charge at each site. Its sum is `topological_charge()`."""
@@ -219,3 +245,33 @@ class GaugeField(Links):
         [1, 2), by default follows the extents.
         """
         return fixing.fix_gauge(self, gauge, tol, maxiter, omega, progress)
+
+
+class OpenGaugeField(GaugeField):
+    """A GaugeField whose `open_time` is true."""
+
+    _open_time = True
+
+
+@functools.cache
+def kind_with_time(kind: type, open_time: bool) -> Any:
+    """The class that is like `kind`, which may be a user's, but has that boundary."""
+    periodic = next(base for base in kind.__mro__ if not issubclass(base, OpenGaugeField))
+    if not open_time:
+        return periodic
+    if issubclass(kind, OpenGaugeField):
+        return kind
+    if kind is GaugeField:
+        return OpenGaugeField
+    return type(kind.__name__, (kind, OpenGaugeField), {"__module__": kind.__module__})
+
+
+def with_time(kind: type[L], matrices: Field, open_time: bool) -> L:
+    """Takes over four 18-real matrices a site, as links with that boundary. Collective."""
+    require_same(matrices.lattice, open_time=bool(open_time))
+    if open_time and (size := size_of_last_links(matrices)) != 0:
+        raise ValueError(
+            f"with open_time=True the time links of the last slice must be zero, but they hold "
+            f"numbers up to {size:.1e}; set links[3, -1] = 0 to cut the lattice open there, or leave it out"
+        )
+    return links_from(kind_with_time(cast(type, kind), bool(open_time)), matrices)

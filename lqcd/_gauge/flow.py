@@ -1,7 +1,9 @@
 """The Wilson flow, by the third-order Runge-Kutta scheme of arXiv:1006.4518."""
 
 import dataclasses
+import functools
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,9 +12,10 @@ from numpy.typing import NDArray
 from lqcd._fields import storage as stored
 from lqcd._fields.base import empty, empty_like
 from lqcd._fields.matrix import MatrixField
+from lqcd._fields.open_time import boundary_weight, central_slices
 from lqcd._gauge.field import GaugeField
 from lqcd._gauge.links import in_format_of
-from lqcd._gauge.observables import energy_and_charge
+from lqcd._gauge.observables import densities, energy_and_charge
 from lqcd._runtime import checks, core, kernels
 from lqcd._runtime.errors import ConvergenceError
 from lqcd._runtime.fork_safe import fork_waits
@@ -48,7 +51,9 @@ def first_crossing(curve: Any, name: str, reference: float) -> float:
 class Flow:
     """The clover `energy` E, the topological `charge` and the `plaquette` at each of the flow `times`.
 
-    `times` starts at 0, and `U` holds the links at its end.
+    `times` starts at 0, and `U` holds the links at its end. If the flow was given `slices`, or time is open,
+    `energy` is the mean over some time slices only. Then `energy_slices` has the mean of E on every slice and
+    `charge_slices` the sum of the charge, both as (flow time, t).
     """
 
     times: NDArray[np.float64]
@@ -56,6 +61,8 @@ class Flow:
     charge: NDArray[np.float64]
     plaquette: NDArray[np.float64]
     U: GaugeField
+    energy_slices: NDArray[np.float64] | None = None
+    charge_slices: NDArray[np.float64] | None = None
 
     def t0(self, reference: float = 0.3) -> float:
         """The first time at which t² E = `reference`, in units of a², from a cubic spline."""
@@ -100,54 +107,68 @@ def flow_step(links: GaugeField, step: float, drift: float = 0.0) -> tuple[Gauge
     first, second = (
         empty(MatrixField, lattice, (4,), links.precision, reals=core.ALGEBRA_REALS) for _ in range(2)
     )
+    stage = functools.partial(kernels.flow_stage, lattice, 4, inward=1 / boundary_weight(links.open_time))
     start, links = links, empty_like(links)
-    kernels.flow_stage(lattice, 4, out=links, links=start, weight=step / 4, carry=0, exponent=first, drift=0)
+    stage(out=links, links=start, weight=step / 4, carry=0, exponent=first, drift=0)
     start, links = links, empty_like(links)
-    kernels.flow_stage(
-        lattice,
-        4,
-        out=links,
-        links=start,
-        weight=8 / 9 * step,
-        carry=-17 / 9,
-        previous=first,
-        exponent=second,
-        drift=0,
+    stage(
+        out=links, links=start, weight=8 / 9 * step, carry=-17 / 9, previous=first, exponent=second, drift=0
     )
     start, links = links, empty_like(links)
-    squares = kernels.flow_stage(
-        lattice,
-        4,
-        out=links,
-        links=start,
-        weight=3 / 4 * step,
-        carry=-1,
-        previous=second,
-        first=first,
-        drift=drift,
+    squares = stage(
+        out=links, links=start, weight=3 / 4 * step, carry=-1, previous=second, first=first, drift=drift
     )
     return links, math.sqrt(global_max(lattice, squares).max()) / 9
 
 
-def _measured(links: GaugeField, time: float) -> tuple[float, ...]:
-    return time, *energy_and_charge(links), links.plaquette().total
+def averaged_slices(U: GaugeField, slices: Sequence[int] | None) -> list[int] | None:
+    """The time slices whose energy a flow takes, or None if it is the whole lattice's."""
+    if slices is None:
+        return list(central_slices(U.lattice)) if U.open_time else None
+    if not np.iterable(slices) or not (listed := list(slices)):
+        raise ValueError(f"slices must be one or more time slices, such as range(20, 44), not {slices!r}")
+    return [checks.integer("a time slice", t, 0, U.lattice.extents[3] - 1) for t in listed]
+
+
+def _measured(links: GaugeField, time: float, slices: list[int] | None) -> tuple[Any, ...]:
+    """A row of Flow's arrays."""
+    plaquette = links.plaquette(weighted=True).total
+    if slices is None:
+        return time, *energy_and_charge(links), plaquette
+    energies, charges = (density.slice_sums().real for density in densities(links))
+    energies = energies / math.prod(links.lattice.extents[:3])
+    return time, energies[slices].mean(), charges.sum(), plaquette, energies, charges
 
 
 def flow(
-    U: GaugeField, time: float, *, step: float | None = None, tol: float = 1e-5, progress: bool = True
+    U: GaugeField,
+    time: float,
+    *,
+    step: float | None = None,
+    tol: float = 1e-5,
+    progress: bool = True,
+    slices: Sequence[int] | None = None,
 ) -> Flow:
     """Integrates dU/dt = Z(U) U, the gradient flow of the Wilson action, from 0 to `time`.
 
     Each step is chosen so that on every link |U - U'| / 9 stays below `tol`, where U' is the result of a
     second-order step and |.| the Frobenius norm. A fixed `step` is used as it is, except that the last one
     ends at `time`; beyond 0.15 it is unstable. Observables are measured after every step.
+
+    The energy, and so t0, is that of the time `slices`: by default of all, or under open time of the middle
+    half.
     """
-    lattice, same = checks.instance("U", U, GaugeField).lattice, {"time": time, "step": step, "tol": tol}
+    lattice, same = (
+        checks.instance("U", U, GaugeField).lattice,
+        {"time": time, "step": step, "tol": tol, "slices": slices},
+    )
     with long_work(lattice, "flow", progress, total=100, unit="%", same=same) as work:
-        return _integrate(U, time, step, tol, work)
+        return _integrate(U, time, step, tol, averaged_slices(U, slices), work)
 
 
-def _integrate(U: GaugeField, time: float, step: float | None, tol: float, work: LongWork) -> Flow:
+def _integrate(
+    U: GaugeField, time: float, step: float | None, tol: float, slices: list[int] | None, work: LongWork
+) -> Flow:
     links = U._for_updates()
     if checks.real("time", time) < 0:
         raise ValueError(f"time must not be negative, as the flow only runs forwards; it is {time}")
@@ -155,11 +176,11 @@ def _integrate(U: GaugeField, time: float, step: float | None, tol: float, work:
         raise ValueError(f"tol = {tol:g} is below the rounding of {links.precision} precision; raise it")
     size = FIRST_STEP if step is None else checks.positive("step", step)
 
-    now, rows = 0.0, [_measured(links, 0.0)]
+    now, rows = 0.0, [_measured(links, 0.0, slices)]
 
     def result() -> Flow:
-        times, energy, charge, plaquette = np.array(rows).T.copy()
-        return Flow(times, energy, charge, plaquette, in_format_of(links, U) if now else U)
+        times, energy, charge, plaquette, *by_slice = map(np.array, zip(*rows, strict=True))
+        return Flow(times, energy, charge, plaquette, in_format_of(links, U) if now else U, *by_slice)
 
     while now < time:
         later = now + size if step is None else len(rows) * size
@@ -171,7 +192,7 @@ def _integrate(U: GaugeField, time: float, step: float | None, tol: float, work:
             size = min(size_taken * min(growth, 2), LARGEST_STEP)
         if step is not None or distance <= tol:
             links, now = flowed, later
-            rows.append(_measured(links, now))
+            rows.append(_measured(links, now, slices))
             work.show(round(100 * now / time) - round(100 * rows[-2][0] / time))
         elif not size > SMALLEST_STEP:
             raise ConvergenceError(

@@ -3,11 +3,12 @@
 import math
 from collections.abc import Mapping
 from types import MappingProxyType
-from typing import Any, Self, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
 from lqcd._fields import storage as stored
-from lqcd._fields.base import Field, Slabs, empty, from_slabs, storage_of, wrap
+from lqcd._fields.base import Field, Slabs, empty, empty_like, from_slabs, storage_of, wrap
 from lqcd._fields.matrix import Map, MatrixField, map_matrices
+from lqcd._fields.open_time import clear_absent_links, clear_boundaries, clear_boundary_links
 from lqcd._fields.orders import MATRIX_ORDERS
 from lqcd._fields.storage import working_precision
 from lqcd._runtime import checks, core, kernels
@@ -28,6 +29,12 @@ class Links(Field):
     _matrix = (3, 3)
     _metadata: Mapping[str, Any] = MappingProxyType({})
     _earlier_rounding = 0.0
+    _open_time: ClassVar[bool] = False  # a matter of the class, so that whatever is made like them has it too
+
+    @property
+    def open_time(self) -> bool:
+        """Whether time has open boundaries. The time links of the last slice are then absent, and zero."""
+        return self._open_time
 
     @property
     def reconstruct(self) -> int:
@@ -102,7 +109,7 @@ class Links(Field):
     def _unpickled(
         cls, *, precision: str = "", reconstruct: int = 18, metadata: Any = None, **array: Any
     ) -> Self:
-        links = super()._unpickled(precision=working_precision(precision), **array)
+        links = super()._unpickled(precision=working_precision(precision), open_time=cls._open_time, **array)
         if reconstruct < 18:
             assume_su3_distance(links, 0.0)  # They were accepted once, perhaps in a lower precision.
         return with_metadata(stored_as(links, precision, reconstruct), metadata)
@@ -124,9 +131,17 @@ def links_from_slabs(
 def su3_distance(U: Links) -> float:
     """The largest distance of a link from SU(3)."""
     if "distance" not in U._cache:
-        squared = global_max(U.lattice, kernels.su3_defect(U.lattice, 4, links=U)).max()
+        squared = global_max(
+            U.lattice, kernels.su3_defect(U.lattice, 4, links=U, open_time=U.open_time)
+        ).max()
         U._cache["distance"] = math.sqrt(squared)
     return U._cache["distance"]
+
+
+def reunitarized(out: L, U: Links) -> L:
+    """Fills new links with U after Gram-Schmidt."""
+    map_matrices(U.lattice, Map.REUNITARIZE, storage_of(out), storage_of(U))
+    return clear_absent_links(out) if U.open_time else out
 
 
 def assume_su3_distance(U: Links, distance: float) -> None:
@@ -191,6 +206,19 @@ def sloppy_links(U: L, precision: str) -> L:
     return U._cache[precision]
 
 
+def interior_links(U: L) -> L:
+    """The links that quarks hop along. Under open time all that touch a boundary are zero."""
+    if not U.open_time:
+        return U
+    if "interior" not in U._cache:
+        source = stored_as(U, working_precision(U.precision), U.reconstruct)
+        copy = empty_like(source)
+        storage_of(copy).set(storage_of(source))
+        links = U._cache["interior"] = stored_as(clear_boundary_links(copy), U.precision, U.reconstruct)
+        assume_su3_distance(links, 0.0 if U.reconstruct < 18 else su3_distance(U))
+    return U._cache["interior"]
+
+
 def check_momenta(U: Links, momenta: MatrixField) -> None:
     if checks.instance("momenta", momenta, MatrixField).batch != (4,) or momenta.lattice != U.lattice:
         raise ValueError(f"momenta must have batch (4,) and lie on {U.lattice}, but are {momenta}")
@@ -209,4 +237,4 @@ def field_strength_as(U: Links, precision: str, reals: int) -> MatrixField:
     """With `reals` 10 the result is packed, and only kernels can read it."""
     strength = empty(MatrixField, U.lattice, (6,), precision, reals=reals)
     kernels.field_strength(U.lattice, 6, out=strength, links=U)
-    return strength
+    return clear_boundaries(strength) if U.open_time else strength

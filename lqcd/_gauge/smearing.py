@@ -55,6 +55,7 @@ def _project(
         stapled=stapled,
         recipes=table,
         pairs=table.shape[1],
+        open_time=links.open_time,
         alpha=alpha,
         uncertainty=rounding,
     )

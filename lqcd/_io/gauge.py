@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from lqcd._fields.base import write_field
+from lqcd._fields.open_time import size_of_last_links
 from lqcd._fields.storage import working_precision
-from lqcd._gauge.field import GaugeField
-from lqcd._gauge.links import links_from_slabs
+from lqcd._gauge.field import GaugeField, with_time
+from lqcd._gauge.links import links_from_slabs, with_metadata
 from lqcd._io.atomic import replacing
 from lqcd._io.checksums import checksum_fault
 from lqcd._io.formats import FORMATS, format_named, possible_headers
@@ -44,6 +45,7 @@ def read_gauge(
     format: str | None = None,
     extents: Sequence[int] | None = None,
     verify: bool = True,
+    open_time: bool | None = None,
     **lattice_options: Any,
 ) -> GaugeField:
     """The links in a file, as stored, in double precision on a new `Lattice(extents, **lattice_options)`.
@@ -51,17 +53,19 @@ def read_gauge(
     The content decides among "ildg", "scidac", "nersc", "milc", "openqcd" and "ddalphaamg". A `format`
     or `extents` (x, y, z, t) must agree with the file; they are needed only where it leaves them open.
     The field's `metadata` keeps the text of the header. Collective: each rank reads its own block.
+    No format records the boundary, so by default `open_time` is whether the last time links are zero.
 
     Raises ChecksumError if the links disagree with a stored checksum, plaquette or link trace, unless
     `verify` is false, and FileFormatError for any other fault of the file.
     """
     with open_source(
-        path, lattice_options.get("comm"), format=format, extents=extents, verify=verify
+        path, lattice_options.get("comm"), format=format, extents=extents, verify=verify, open_time=open_time
     ) as source:
         reading = read_links(source, format, extents, verify, lattice_options)
         if verify and reading.fault:
             raise ChecksumError(f"{reading.fault}; verify=False reads the file regardless")
-    return reading.U
+    U = reading.U
+    return U if open_time is None else with_metadata(with_time(GaugeField, U, open_time), dict(U.metadata))
 
 
 def read_links(
@@ -98,6 +102,7 @@ def _read(source: Source, header: GaugeHeader, lattice: Lattice, verify: bool) -
         raise (ChecksumError if guarded else FileFormatError)(
             "the data are damaged: the links hold NaN or infinity"
         ) from None
+    U = with_time(GaugeField, U, size_of_last_links(U) == 0)
     U._metadata = header.metadata | {"format": header.format, "precision": links.precision}
     return Reading(
         U,

@@ -31,6 +31,10 @@ def chebyshev_step(
     lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
     out: _Field, image: _Field, current: _Field | None = ..., earlier: _Field | None = ..., source: _Field, of_image: float, of_current: float, of_source: ArrayLike, group: int,
 ) -> _Sums: ...
+def clear_outside(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    field: _Field, first: int, last: int, ones: int,
+) -> _Sums: ...
 def clover_force(
     lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
     out: _Field, earlier: _Field | None = ..., links: _Field, planes: _Field, projected: int, ghost_directions: int = ..., ghost_depth: int = ...,
@@ -93,7 +97,7 @@ def fill(
 ) -> _Sums: ...
 def flow_stage(
     lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
-    out: _Field, exponent: _Field | None = ..., links: _Field, previous: _Field | None = ..., first: _Field | None = ..., weight: float, carry: float, drift: float, ghost_directions: int = ..., ghost_depth: int = ...,
+    out: _Field, exponent: _Field | None = ..., links: _Field, previous: _Field | None = ..., first: _Field | None = ..., weight: float, carry: float, drift: float, inward: float, ghost_directions: int = ..., ghost_depth: int = ...,
 ) -> _Sums: ...
 def fold_clover(
     lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
@@ -105,11 +109,11 @@ def gaussian(
 ) -> _Sums: ...
 def heatbath(
     lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
-    out: _Field, links: _Field, staples: _Field | None = ..., mu: int, beta: float, key: ArrayLike, ghost_directions: int = ..., ghost_depth: int = ...,
+    out: _Field, links: _Field, staples: _Field | None = ..., mu: int, open_time: int, beta: float, weights: ArrayLike, key: ArrayLike, ghost_directions: int = ..., ghost_depth: int = ...,
 ) -> _Sums: ...
 def heatbath_staples(
     lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
-    out: _Field, links: _Field, mu: int, ghost_directions: int = ..., ghost_depth: int = ...,
+    out: _Field, links: _Field, mu: int, weights: ArrayLike, ghost_directions: int = ..., ghost_depth: int = ...,
 ) -> _Sums: ...
 def hop_into_blocks(
     lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
@@ -121,7 +125,7 @@ def hopping_force(
 ) -> _Sums: ...
 def improved_force(
     lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
-    out: _Field, links: _Field, plaquette: float, rectangle: float, ghost_directions: int = ..., ghost_depth: int = ...,
+    out: _Field, links: _Field, plaquette: float, rectangle: float, plaquettes: ArrayLike, rectangles: ArrayLike, ghost_directions: int = ..., ghost_depth: int = ...,
 ) -> _Sums: ...
 def inner(
     lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
@@ -142,6 +146,10 @@ def kick(
 def largest(
     lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
     source: _Field,
+) -> _Sums: ...
+def largest_outside(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    field: _Field, first: int, last: int,
 ) -> _Sums: ...
 def make_clover(
     lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
@@ -193,7 +201,7 @@ def openqcd_links(
 ) -> _Sums: ...
 def overrelax(
     lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
-    out: _Field, links: _Field, mu: int, ghost_directions: int = ..., ghost_depth: int = ...,
+    out: _Field, links: _Field, mu: int, open_time: int, weights: ArrayLike, ghost_directions: int = ..., ghost_depth: int = ...,
 ) -> _Sums: ...
 def plane_wave(
     lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
@@ -201,11 +209,11 @@ def plane_wave(
 ) -> _Sums: ...
 def plaquette(
     lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
-    links: _Field, ghost_directions: int = ..., ghost_depth: int = ...,
+    links: _Field, boundary: float, ghost_directions: int = ..., ghost_depth: int = ...,
 ) -> _Sums: ...
 def plaquette_force(
     lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
-    out: _Field, links: _Field, plaquette: float, ghost_directions: int = ..., ghost_depth: int = ...,
+    out: _Field, links: _Field, plaquette: float, plaquettes: ArrayLike, ghost_directions: int = ..., ghost_depth: int = ...,
 ) -> _Sums: ...
 def point_source(
     lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
@@ -221,7 +229,7 @@ def products(
 ) -> _Sums: ...
 def projected_smearing(
     lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
-    out: _Field, links: _Field, stapled: _Field, recipes: ArrayLike, pairs: int, alpha: float, uncertainty: float, ghost_directions: int = ..., ghost_depth: int = ...,
+    out: _Field, links: _Field, stapled: _Field, recipes: ArrayLike, pairs: int, open_time: int, alpha: float, uncertainty: float, ghost_directions: int = ..., ghost_depth: int = ...,
 ) -> _Sums: ...
 def read_array(
     lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
@@ -233,7 +241,7 @@ def read_site(
 ) -> _Sums: ...
 def rectangle(
     lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
-    links: _Field, ghost_directions: int = ..., ghost_depth: int = ...,
+    links: _Field, weights: ArrayLike, ghost_directions: int = ..., ghost_depth: int = ...,
 ) -> _Sums: ...
 def relax_gauge(
     lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
@@ -289,7 +297,7 @@ def stout_staple_force(
 ) -> _Sums: ...
 def su3_defect(
     lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
-    links: _Field,
+    links: _Field, open_time: int,
 ) -> _Sums: ...
 def time_lines(
     lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
@@ -309,7 +317,7 @@ def unfold_clover(
 ) -> _Sums: ...
 def unitarity_defect(
     lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
-    links: _Field,
+    links: _Field, open_time: int,
 ) -> _Sums: ...
 def write_array(
     lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,

@@ -276,6 +276,6 @@ def test_version_1_goes_on_as_version_2(folder):
     folder.chmod(0o755)
     (step,) = (hmc := released()).run(4, thermalize=2)
     assert hmc.history.tested.tolist() == [False, False, True, True]
-    assert json.loads((folder / "state.json").read_text())["version"] == 2
+    assert json.loads((folder / "state.json").read_text())["version"] == 3
     assert [path.name for path in folder.glob("*.ildg")] == ["latest-000004.ildg"]
     assert_close(released().U, step.U, 0)

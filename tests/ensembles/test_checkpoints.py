@@ -179,9 +179,9 @@ def test_other_links_under_the_right_name_are_refused(folder):
 def test_the_state_names_its_format_and_a_later_version_is_refused(folder):
     finished(make_chain(folder), 1)
     state = json.loads((folder / "state.json").read_text())
-    assert (state["format"], state["version"], state["trajectories"]) == ("lqcd HMC checkpoint", 2, 1)
-    (folder / "state.json").write_text(json.dumps(state | {"version": 3}))
-    assert_refused(folder, lqcd.FileFormatError, "version 3")
+    assert (state["format"], state["version"], state["trajectories"]) == ("lqcd HMC checkpoint", 3, 1)
+    (folder / "state.json").write_text(json.dumps(state | {"version": 4}))
+    assert_refused(folder, lqcd.FileFormatError, "version 4")
 
 
 @split

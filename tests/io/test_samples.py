@@ -111,5 +111,8 @@ def test_pion_command_gives_tmlqcds_correlator(capsys):
 @pytest.mark.parametrize("name", [name for name in MANIFEST if MANIFEST[name]["extents_in_file"]])
 def test_check_command_gives_the_known_verdict(name, capsys):
     assert main(["check", str(FOLDER / name)]) == (MANIFEST[name]["checksum_ok"] is False)
-    unitarity = float(re.search(r"unitarity +(\S+)", capsys.readouterr().out)[1])
-    assert unitarity == pytest.approx(MANIFEST[name]["unitarity_defect"], rel=0.05, abs=5e-16)
+    unitarity = float(re.search(r"unitarity +(\S+)", output := capsys.readouterr().out)[1])
+    if "_open." in name:  # the manifest counts the absent links
+        assert "time       open" in output and unitarity < 1e-14
+    else:
+        assert unitarity == pytest.approx(MANIFEST[name]["unitarity_defect"], rel=0.05, abs=5e-16)

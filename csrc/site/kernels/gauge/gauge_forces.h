@@ -5,18 +5,19 @@
 
 typedef struct {
     lqcd_view out, links;
-    double plaquette, rectangle; /* the coefficients of 1 - Re tr / 3 */
+    double plaquette, rectangle;         /* the coefficients of 1 - Re tr / 3 */
+    loop_weights plaquettes, rectangles; /* and factors for them */
 } plaquette_force_args;
 
 SITE_FN void plaquette_force(const plaquette_force_args *a, site x, real *sums)
 {
-    const su3 staples = staples_within(&a->links, &x, x.item, 4);
+    const su3 staples = action_staples(&a->links, &x, x.item, &a->plaquettes);
     const su3 force = closed_by_link(&staples, &a->links, &x, a->plaquette / 6);
     store_matrix(a->out, x, x.item, &force);
 }
 
 KERNEL(plaquette_force, TRAITS(.flops = 2700, .tuned = true, .depth = 1), OUT(out, MATRICES),
-       STENCIL(links, GAUGE_LINKS), NUMBER(plaquette))
+       STENCIL(links, GAUGE_LINKS), NUMBER(plaquette), NUMBER(plaquettes))
 
 typedef plaquette_force_args improved_force_args;
 
@@ -36,15 +37,18 @@ SITE_FN void improved_force(const improved_force_args *a, site x, real *sums)
         UNROLLED_ON_GPU (side, 2) {
             const detour d = detour_from(&x, mu, k, side);
             const detour_links u = links_of(&a->links, &d, mu);
+            const real along_link = rectangle_weight(&a->rectangles, x, mu, d.nu);
             const su3 long_across = oriented_staple(&a->links, &d.across, mu, d.nu, 1 - 2 * side, true);
             su3 tail = su3_mul(&long_across, &u.back);
-            const su3 long_back = oriented_staple(&a->links, &d.back, d.nu, mu, +1, !d.forward);
+            su3_scale(&tail, rectangle_weight(&a->rectangles, x, d.nu, mu));
+            su3 long_back = oriented_staple(&a->links, &d.back, d.nu, mu, +1, !d.forward);
+            su3_scale(&long_back, along_link);
             add_product(&tail, 1, &u.across, &long_back);
             add_product(&paths, a->rectangle, &u.out, &tail);
             tail = su3_mul(&u.across, &u.back);
             su3 head = oriented_staple(&a->links, &d.out, d.nu, mu, -1, d.forward);
-            su3_scale(&head, splat(a->rectangle));
-            su3_add(&head, splat(a->plaquette), &u.out);
+            su3_scale(&head, splat(a->rectangle) * along_link);
+            su3_add(&head, splat(a->plaquette) * plaquette_weight(&a->plaquettes, x, mu, d.nu), &u.out);
             add_product(&paths, 1, &head, &tail);
         }
     }
@@ -53,7 +57,8 @@ SITE_FN void improved_force(const improved_force_args *a, site x, real *sums)
 }
 
 KERNEL(improved_force, TRAITS(.flops = 14000, .tuned = true, .depth = 2), OUT(out, MATRICES),
-       STENCIL(links, GAUGE_LINKS), NUMBER(plaquette), NUMBER(rectangle))
+       STENCIL(links, GAUGE_LINKS), NUMBER(plaquette), NUMBER(rectangle), NUMBER(plaquettes),
+       NUMBER(rectangles))
 
 typedef struct {
     lqcd_view out, force, links, tail;

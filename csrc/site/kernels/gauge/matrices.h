@@ -3,6 +3,7 @@
 
 #include "site/codes.h"
 #include "site/exponential.h"
+#include "site/open_time.h"
 
 typedef struct {
     lqcd_view out, source;
@@ -90,19 +91,23 @@ KERNEL(trace, TRAITS(.flops = 4, .sums = 2), OUT(out, SCALARS, OPTIONAL), IN(sou
 
 typedef struct {
     lqcd_view links;
+    lqcd_int open_time;
 } su3_defect_args;
 
-/* How far a link is from SU(3): the largest error, squared, in its rows' products and in its third row. */
+/* How far a link is from SU(3), or an absent one from 0: the largest error, squared, in its rows' products
+ * and in its third row. */
 SITE_FN void su3_defect(const su3_defect_args *a, site x, real *maxima)
 {
     const su3 u = load_matrix(a->links, x, x.item);
+    const real length = link_presence(x, x.item, a->open_time);
     su3 completed = u;
     su3_complete(&completed);
     UNROLLED (i, 3) {
         const cplx product = color_dot(&u.row[i / 2], &u.row[(i + 1) / 2]);
-        maxima[0] = real_max(maxima[0], cnorm2(cmake(product.re - splat(i != 1), product.im)));
+        maxima[0] = real_max(maxima[0], cnorm2(cmake(product.re - (i == 1 ? splat(0) : length), product.im)));
         maxima[0] = real_max(maxima[0], cnorm2(csub(ENTRY(u, 2, i), ENTRY(completed, 2, i))));
     }
 }
 
-KERNEL(su3_defect, TRAITS(.flops = 130, .sums = 1, .maxima = true, .in_double = true), IN(links, MATRICES))
+KERNEL(su3_defect, TRAITS(.flops = 130, .sums = 1, .maxima = true, .in_double = true), IN(links, MATRICES),
+       INTEGER(open_time))

@@ -1,10 +1,12 @@
 /* Gauge observables beyond the plaquette. */
 #include "site/access.h"
 
+#include "site/loop_weights.h"
 #include "site/staples.h"
 
 typedef struct {
     lqcd_view links;
+    loop_weights weights;
 } rectangle_args;
 
 /* Sums Re tr of the rectangles that the link (x, item) cuts in two: a forward and a backward staple. */
@@ -13,12 +15,13 @@ SITE_FN void rectangle(const rectangle_args *a, site x, real *sums)
     UNROLLED_ON_GPU (k, 3) {
         su3 halves[2];
         UNROLLED_ON_GPU (side, 2) halves[side] = staple(a->links, x, x.item, k + (k >= x.item), 1 - 2 * side);
-        sums[0] += su3_overlap(&halves[0], &halves[1]);
+        sums[0] +=
+            rectangle_weight(&a->weights, x, k + (k >= x.item), x.item) * su3_overlap(&halves[0], &halves[1]);
     }
 }
 
 KERNEL(rectangle, TRAITS(.flops = 2484, .sums = 1, .tuned = true, .in_double = true, .depth = 2),
-       STENCIL(links, GAUGE_LINKS))
+       STENCIL(links, GAUGE_LINKS), NUMBER(weights))
 
 typedef struct {
     lqcd_view energy, charge, strength;

@@ -1,10 +1,12 @@
 /* The plaquette and the field strength. */
 #include "site/access.h"
 
+#include "site/open_time.h"
 #include "site/staples.h"
 
 typedef struct {
     lqcd_view links;
+    double boundary; /* the weight of spatial plaquettes in the first and the last slice */
 } plaquette_args;
 
 /* Sums Re tr over the spatial planes, and over the temporal ones. */
@@ -23,10 +25,11 @@ SITE_FN void plaquette(const plaquette_args *a, site x, real *sums)
             sums[nu == 3] += su3_overlap(&other_way, &one_way);
         }
     }
+    sums[0] *= on_boundary(x, a->boundary, 1);
 }
 
 KERNEL(plaquette, TRAITS(.flops = 2592, .sums = 2, .tuned = true, .in_double = true, .depth = 1),
-       STENCIL(links, GAUGE_LINKS))
+       STENCIL(links, GAUGE_LINKS), NUMBER(boundary))
 
 typedef struct {
     lqcd_view out, links;

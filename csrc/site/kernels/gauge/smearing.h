@@ -26,6 +26,7 @@ KERNEL(stout, TRAITS(.flops = 3500, .tuned = true, .depth = 1), OUT(out, MATRICE
 typedef struct {
     lqcd_view out, exponent, links, previous, first;
     double weight, carry, drift;
+    double inward; /* how often a spatial link of the first or last slice counts its staples along time */
 } flow_stage_args;
 
 /* A stout step by X = weight Z + carry X_previous, which is kept in `exponent` if that is given.
@@ -33,7 +34,9 @@ typedef struct {
  * between the third-order step and a second-order one. */
 SITE_FN void flow_stage(const flow_stage_args *a, site x, real *maxima)
 {
-    const su3 staples = staples_within(&a->links, &x, x.item, 4), link = load_matrix(a->links, x, x.item);
+    const real low = on_boundary(x, x.item == 3 ? 1 : a->inward, 1);
+    const su3 staples = weighted_staples(&a->links, &x, x.item, 4, splat(1), low);
+    const su3 link = load_matrix(a->links, x, x.item);
     su3 exponent = stout_exponent(&staples, &link, splat(a->weight));
     if (is_present(a->previous)) {
         const su3 previous = load_matrix(a->previous, x, x.item);
@@ -54,7 +57,7 @@ SITE_FN void flow_stage(const flow_stage_args *a, site x, real *maxima)
 KERNEL(flow_stage, TRAITS(.flops = 3550, .sums = 1, .maxima = true, .tuned = true, .depth = 1),
        OUT(out, MATRICES), OUT(exponent, MATRICES, OPTIONAL), STENCIL(links, GAUGE_LINKS),
        IN(previous, MATRICES, OPTIONAL), IN(first, MATRICES, OPTIONAL), NUMBER(weight), NUMBER(carry),
-       NUMBER(drift))
+       NUMBER(drift), NUMBER(inward))
 
 /* The two staples of a link along mu that step along nu, and the items that they are made of. */
 typedef struct {
@@ -64,7 +67,7 @@ typedef struct {
 typedef struct {
     lqcd_view out, links, stapled;
     const staple_recipe *recipes; /* [item][pair] */
-    lqcd_int pairs;
+    lqcd_int pairs, open_time;
     double alpha;
     double uncertainty; /* of the links, from rounding */
 } projected_smearing_args;
@@ -85,13 +88,14 @@ SITE_FN void projected_smearing(const projected_smearing_args *a, site x, real *
         }
     }
     su3_project(&sum, splat(a->uncertainty));
+    clear_if_absent(&sum, x, recipes->mu, a->open_time);
     store_matrix(a->out, x, x.item, &sum);
     sums[0] = 0 * ENTRY(sum, 0, 0).re;
 }
 
 KERNEL(projected_smearing, TRAITS(.flops = 4500, .sums = 1, .tuned = true, .depth = 1), OUT(out, MATRICES),
-       IN(links, GAUGE_LINKS), STENCIL(stapled, GAUGE_LINKS), TABLE(recipes), INTEGER(pairs), NUMBER(alpha),
-       NUMBER(uncertainty))
+       IN(links, GAUGE_LINKS), STENCIL(stapled, GAUGE_LINKS), TABLE(recipes), INTEGER(pairs),
+       INTEGER(open_time), NUMBER(alpha), NUMBER(uncertainty))
 
 typedef struct {
     lqcd_view out, links, source;

@@ -1,13 +1,12 @@
 /* What gauge files need beyond plain copies. */
 #include "site/access.h"
 
+#include "site/open_time.h"
 #include "site/staples.h"
 
 typedef struct {
     lqcd_view links;
 } exact_plaquette_args;
-
-typedef exact_plaquette_args unitarity_defect_args;
 
 /* Sums Re tr over the plane `item`, as three fixed-point digits. Up to 2^32 sites these add without
  * rounding, so the total depends neither on the vector width nor on how the lattice is split. */
@@ -25,16 +24,22 @@ SITE_FN void exact_plaquette(const exact_plaquette_args *a, site x, real *sums)
 
 KERNEL(exact_plaquette, TRAITS(.flops = 432, .sums = 3, .depth = 1), STENCIL(links, GAUGE_LINKS))
 
-/* The largest entry of U U† - 1, squared. */
+typedef struct {
+    lqcd_view links;
+    lqcd_int open_time;
+} unitarity_defect_args;
+
+/* The largest entry of U U† - 1, squared, for the links that are present. */
 SITE_FN void unitarity_defect(const unitarity_defect_args *a, site x, real *maxima)
 {
     const su3 u = load_matrix(a->links, x, x.item), one = su3_identity();
     su3 excess = su3_mul_adjoint(&u, &u);
-    su3_add(&excess, splat(-1), &one);
+    su3_add(&excess, -link_presence(x, x.item, a->open_time), &one);
     UNROLLED (i, 9) maxima[0] = real_max(maxima[0], cnorm2(ENTRY(excess, i / 3, i % 3)));
 }
 
-KERNEL(unitarity_defect, TRAITS(.flops = 260, .sums = 1, .maxima = true), IN(links, GAUGE_LINKS))
+KERNEL(unitarity_defect, TRAITS(.flops = 260, .sums = 1, .maxima = true), IN(links, GAUGE_LINKS),
+       INTEGER(open_time))
 
 typedef struct {
     lqcd_view links;

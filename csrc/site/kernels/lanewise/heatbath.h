@@ -42,8 +42,9 @@ SITE_FN quaternion random_rotation(random_stream *stream, real alpha)
 
 typedef struct {
     lqcd_view out, links, staples;
-    lqcd_int mu;
+    lqcd_int mu, open_time;
     double beta;
+    loop_weights weights;
     random_key key;
 } heatbath_args;
 
@@ -51,8 +52,8 @@ typedef struct {
 SITE_FN void heatbath(const heatbath_args *a, site x, real *sums)
 {
     const int mu = (int)a->mu;
-    const su3 staples =
-        is_present(a->staples) ? load_matrix(a->staples, x, 0) : staples_within(&a->links, &x, mu, 4);
+    const su3 staples = is_present(a->staples) ? load_matrix(a->staples, x, 0)
+                                               : action_staples(&a->links, &x, mu, &a->weights);
     su3 link = load_matrix(a->links, x, mu);
     random_stream stream = random_at(a->key, x, mu);
     UNROLLED (k, 3) {
@@ -61,8 +62,10 @@ SITE_FN void heatbath(const heatbath_args *a, site x, real *sums)
         rotate_rows(&link, quaternion_product(random_rotation(&stream, a->beta / 3 * height), best), k);
     }
     su3_reunitarize(&link);
+    clear_if_absent(&link, x, mu, a->open_time);
     store_matrix(a->out, x, mu, &link);
 }
 
 KERNEL(heatbath, TRAITS(.flops = 4500, .tuned = true, .depth = 1), OUT(out, MATRICES),
-       STENCIL(links, GAUGE_LINKS), IN(staples, MATRICES, OPTIONAL), INTEGER(mu), NUMBER(beta), INTEGER(key))
+       STENCIL(links, GAUGE_LINKS), IN(staples, MATRICES, OPTIONAL), INTEGER(mu), INTEGER(open_time),
+       NUMBER(beta), NUMBER(weights), INTEGER(key))

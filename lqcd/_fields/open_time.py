@@ -1,0 +1,96 @@
+"""Open boundaries in time: which slices and links there are, and what they weigh.
+
+The slices are t = 0 ... T - 1, and the first and the last are the boundaries. The time links of the last are
+absent. They are stored as zero matrices in every format, so a loop through one drops out by itself. Quarks
+and the field strength live on the interior, t = 1 ... T - 2. Kernels tell slices apart by site/open_time.h.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lqcd._fields import storage as stored
+from lqcd._fields.base import F, Field, storage_of
+from lqcd._fields.scalar import ScalarField
+from lqcd._runtime import core, kernels
+from lqcd._runtime.lattice import Lattice
+from lqcd._runtime.ranks import global_max
+
+
+def _last(lattice: Lattice) -> int:
+    return lattice.extents[3] - 1
+
+
+def _clear_outside(lattice: Lattice, field: core.Field, first: int, last: int, ones: int = 0) -> None:
+    kernels.clear_outside(lattice, field.items, field.parity, field=field, first=first, last=last, ones=ones)
+
+
+def clear_absent_links(links: F) -> F:
+    """In place, for four matrices a site."""
+    _clear_outside(links.lattice, stored.part(storage_of(links), 3), 0, _last(links.lattice) - 1)
+    return links
+
+
+def size_of_last_links(links: Field) -> float:
+    """The largest number in the time links of the last slice, which is 0 if they are absent. Collective."""
+    lattice, along_time = links.lattice, stored.part(storage_of(links), 3)
+    sizes = kernels.largest_outside(lattice, field=along_time, first=0, last=_last(lattice) - 1)
+    return float(global_max(lattice, sizes).max())
+
+
+def clear_boundaries(field: F, ones: int = 0) -> F:
+    """In place. A record on a boundary then starts with that many `ones`, and is otherwise zero."""
+    _clear_outside(field.lattice, storage_of(field), 1, _last(field.lattice) - 1, ones)
+    return field
+
+
+def clear_boundary_links(links: F) -> F:
+    """In place, for four matrices a site: only those between two sites of the interior stay."""
+    lattice, storage = links.lattice, storage_of(links)
+    _clear_outside(lattice, stored.part(storage, 0, 3), 1, _last(lattice) - 1)
+    _clear_outside(lattice, stored.part(storage, 3), 1, _last(lattice) - 2)
+    return links
+
+
+def boundary_weight(open_time: bool, cG: float = 1) -> float:
+    """What a loop counts that lies within the first or the last slice."""
+    if not open_time and cG != 1:
+        raise ValueError(needs_open_links("cG", cG))
+    return cG / 2 if open_time else 1
+
+
+def _by_slice(lattice: Lattice, height: int, boundary: float) -> NDArray[np.float64]:
+    t = np.arange(lattice.extents[3])
+    return np.where(t + height <= t[-1], 1.0, 0.0) if height else np.where(t % t[-1], 1.0, boundary)
+
+
+def loop_count(lattice: Lattice, open_time: bool, height: int, boundary: float = 0.5) -> float:
+    """The weighted number of places for a loop that reaches `height` slices up from its lowest."""
+    if not open_time:
+        return lattice.volume
+    return float(_by_slice(lattice, height, boundary).sum()) * (lattice.volume // lattice.extents[3])
+
+
+def slice_weights(
+    lattice: Lattice, height: int, boundary: float = 0.5, precision: str = "double"
+) -> ScalarField:
+    """At each site, the weight under open time of such a loop whose lowest slice is there."""
+    weights = _by_slice(lattice, height, boundary)[lattice.local_slices[0], None, None, None]
+    return ScalarField.from_array(lattice, np.broadcast_to(weights, lattice.local_shape), precision=precision)
+
+
+def interior_volume(lattice: Lattice, open_time: bool) -> int:
+    """The sites that quarks live on."""
+    return lattice.volume - 2 * open_time * (lattice.volume // lattice.extents[3])
+
+
+def central_slices(lattice: Lattice) -> range:
+    """The middle half of time, where the boundaries are felt least."""
+    slices = lattice.extents[3]
+    return range(slices // 4, slices - slices // 4)
+
+
+def needs_open_links(name: str, value: float) -> str:
+    return (
+        f"{name} = {value:g} belongs to open boundaries, but these links are periodic in time; "
+        f"leave {name} out, or make the links with open_time=True"
+    )
