@@ -1,10 +1,12 @@
 """What the tests share. One suite serves every device and decomposition.
 
 LQCD_DEVICE chooses the device. LQCD_TEST_GRID, such as 1.1.2.2 under mpiexec, splits the lattices that
-`make_lattice` gives, and LQCD_TEST_HALO sends directions through the halo path on one rank.
+`make_lattice` gives, and LQCD_TEST_HALO sends directions through the halo path on one rank. If
+LQCD_TRANSPORT names a transport, that rank sends them to itself through it.
 """
 
 import functools
+import itertools
 import json
 import os
 import shutil
@@ -20,6 +22,7 @@ import lqcd
 import lqcd.testing
 
 GRID = tuple(int(n) for n in os.environ.get("LQCD_TEST_GRID", "").split(".") if n) or None
+HALO = os.environ.get("LQCD_TEST_HALO", "")
 EXTENTS = (4, 6, 8, 10)
 # These fill 16, 8 and 4 of the CPU's lanes, and none.
 LANE_EXTENTS = [(4, 8, 12, 16), (12, 4, 6, 8), (4, 6, 8, 10), (6, 2, 10, 4)]
@@ -47,24 +50,29 @@ needs_gpu = pytest.mark.skipif(not has_gpu(), reason="needs a GPU")
 
 
 def world():
-    if GRID is None:
+    if GRID is None and not (HALO and os.environ.get("LQCD_TRANSPORT")):
         return None
     from mpi4py import MPI
 
     return MPI.COMM_WORLD
 
 
+def grid_for(extents):
+    """The run's grid, turned if it must be to fit these extents. If no turn does, the test is skipped."""
+    for grid in itertools.permutations(GRID or (1, 1, 1, 1)):
+        if all(n == 1 or extent % (2 * n) == 0 for extent, n in zip(extents, grid, strict=True)):
+            return grid
+    pytest.skip(f"{extents} does not split as {GRID}")
+
+
 def make_lattice(extents=EXTENTS, **options):
-    """A lattice that is split as the run asks. The test is skipped if these extents cannot be."""
-    if GRID and any(extent % (2 * n) for extent, n in zip(extents, GRID, strict=True)):
-        pytest.skip(f"{extents} does not split as {GRID}")
-    defaults = {"comm": world(), "grid": GRID, "force_halo": os.environ.get("LQCD_TEST_HALO", "")}
-    return lqcd.Lattice(extents, **defaults | options)
+    """A lattice that is split as the run asks."""
+    return lqcd.Lattice(extents, **{"comm": world(), "grid": grid_for(extents), "force_halo": HALO} | options)
 
 
 def fitted_blocks(extents, blocks):
     """Multigrid blocks, with their edges cut to what a rank of this run has."""
-    sites, fitted = np.floor_divide(extents, GRID or 1), []
+    sites, fitted = np.floor_divide(extents, grid_for(extents)), []
     for block in blocks:
         fitted.append(tuple(np.gcd(sites, block).tolist()))
         sites //= fitted[-1]
