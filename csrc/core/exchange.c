@@ -50,18 +50,20 @@ lqcd_status lqcd_exchange_init(lqcd_exchange *exchange, const lqcd_lattice *latt
 
 void lqcd_exchange_clear(lqcd_exchange *exchange) { lqcd_buffer_clear(&exchange->own); }
 
+static bool is_staged(const lqcd_exchange *exchange) { return exchange->outgoing == exchange->incoming; }
+
 /* Copies what travels out of the zones, or back into them, unless they are the messages themselves. */
-static lqcd_status stage(const lqcd_exchange *exchange, bool arriving)
+static lqcd_status stage(const lqcd_exchange *exchange, int directions, bool arriving)
 {
     const lqcd_transport *transport = exchange->transport;
     lqcd_device *device = transport->device;
-    if (exchange->outgoing != exchange->incoming) return LQCD_OK;
+    if (!is_staged(exchange)) return LQCD_OK;
     char *zone = exchange->outgoing, *message = (arriving ? transport->received : transport->sent)->memory;
     for (int i = 0; i < 8; i++) {
         const int mu = i / 2, side = i % 2;
         const size_t bytes = exchange->zones.bytes[mu], run = exchange->zones.run[mu];
         const lqcd_zone_part part = {zone, bytes, run ? run : bytes, side * run};
-        if (exchange->plan->bytes[mu])
+        if ((directions >> mu) & 1)
             LQCD_TRY(arriving ? device->scatter(device, part, message)
                               : device->gather(device, message, part));
         zone += bytes;
@@ -70,16 +72,22 @@ static lqcd_status stage(const lqcd_exchange *exchange, bool arriving)
     return LQCD_OK;
 }
 
-static lqcd_status send_zones(const lqcd_exchange *exchange)
+static lqcd_status start(const lqcd_exchange *exchange, int directions, void *queue)
 {
     lqcd_transport *transport = exchange->transport;
-    LQCD_TRY(stage(exchange, false));
-    if (!transport->queued) LQCD_TRY(transport->device->drain(transport->device));
     LQCD_ENTER(transport->device);
     transport->signals->steps++; /* twice: starting may wait for a neighbour, and may fail halfway */
-    LQCD_TRY(transport->start(transport, exchange->plan));
+    LQCD_TRY(transport->start(transport, exchange->plan, directions, queue));
     transport->signals->steps++;
     return LQCD_OK;
+}
+
+static lqcd_status send_zones(const lqcd_exchange *exchange, int directions)
+{
+    lqcd_device *device = exchange->transport->device;
+    LQCD_TRY(stage(exchange, directions, false));
+    if (!exchange->transport->queued) LQCD_TRY(device->drain(device));
+    return start(exchange, directions, device->message_queue);
 }
 
 static lqcd_status wait_on_host(lqcd_transport *transport, bool for_sends)
@@ -89,18 +97,18 @@ static lqcd_status wait_on_host(lqcd_transport *transport, bool for_sends)
     return transport->wait(transport, for_sends);
 }
 
-lqcd_status lqcd_exchange_overlap(const lqcd_exchange *exchange, lqcd_region_launch *launch, void *context)
+static lqcd_status run_beside(const lqcd_exchange *exchange, int directions, lqcd_region_launch *launch,
+                              void *context)
 {
-    if (!exchange->plan) return launch(context, LQCD_EVERYWHERE);
     lqcd_device *device = exchange->transport->device;
     LQCD_TRY(device->fork(device));
     /* A GPU runs the interior while the host sends. The CPU must send first. */
     const bool launch_returns_early = device->ordinal != LQCD_HOST;
     if (launch_returns_early) LQCD_TRY(launch(context, LQCD_INTERIOR));
-    LQCD_TRY(send_zones(exchange));
+    LQCD_TRY(send_zones(exchange, directions));
     if (!launch_returns_early) LQCD_TRY(launch(context, LQCD_INTERIOR));
     LQCD_TRY(wait_on_host(exchange->transport, false));
-    LQCD_TRY(stage(exchange, true));
+    LQCD_TRY(stage(exchange, directions, true));
     LQCD_TRY(device->join(device));
     LQCD_TRY(launch(context, LQCD_BOUNDARY));
     return wait_on_host(exchange->transport, true); /* last, as the work before hides a neighbour's delay */
@@ -108,9 +116,32 @@ lqcd_status lqcd_exchange_overlap(const lqcd_exchange *exchange, lqcd_region_lau
 
 static lqcd_status no_work(void *context, lqcd_region region) { return LQCD_OK; }
 
+static lqcd_status run_alone(const lqcd_exchange *exchange, int directions)
+{
+    if (!directions) return LQCD_OK;
+    if (exchange->transport->queued && !is_staged(exchange))
+        return start(exchange, directions, exchange->transport->device->queue);
+    return run_beside(exchange, directions, no_work, NULL);
+}
+
+static int directions_of(const lqcd_plan *plan)
+{
+    int directions = 0;
+    for (int mu = 0; plan && mu < 4; mu++) directions |= (plan->bytes[mu] > 0) << mu;
+    return directions;
+}
+
+lqcd_status lqcd_exchange_overlap(const lqcd_exchange *exchange, lqcd_region_launch *launch, void *context)
+{
+    const int all = directions_of(exchange->plan), first = all & ((1 << LQCD_FIRST_OVERLAPPED) - 1);
+    LQCD_TRY(run_alone(exchange, first));
+    if (first == all) return launch(context, LQCD_EVERYWHERE);
+    return run_beside(exchange, all & ~first, launch, context);
+}
+
 lqcd_status lqcd_exchange_run(const lqcd_exchange *exchange)
 {
-    return lqcd_exchange_overlap(exchange, no_work, NULL);
+    return run_alone(exchange, directions_of(exchange->plan));
 }
 
 lqcd_status lqcd_exchange_in_place(const lqcd_lattice *lattice, lqcd_zones zones, char *memory)

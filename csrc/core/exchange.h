@@ -6,6 +6,7 @@
 #pragma once
 
 #include "core/field.h"
+#include "site/overlap.h"
 #include "site/rank_args.h"
 
 /* Zones lie end to end: behind and ahead along x, then along y, and so on. */
@@ -36,7 +37,8 @@ void lqcd_exchange_clear(lqcd_exchange *exchange);
 /* Launches the work of a region. */
 typedef lqcd_status lqcd_region_launch(void *context, lqcd_region region);
 
-/* Runs the interior while the zones travel, and then the boundary. If none travel, it runs everywhere. */
+/* Trades the zones along x. Then runs the interior while the others travel, and last the boundary. If no
+ * others travel, it runs everywhere. */
 lqcd_status lqcd_exchange_overlap(const lqcd_exchange *exchange, lqcd_region_launch *launch, void *context);
 
 /* The exchange alone. */

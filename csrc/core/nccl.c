@@ -10,12 +10,12 @@ static lqcd_status status_of(const lqcd_nccl *nccl, int result, const char *acti
 }
 
 /* NCCL has no tags. Between two ranks, messages pair up in the order of the plan. */
-static lqcd_status start(lqcd_transport *transport, const lqcd_plan *plan)
+static lqcd_status start(lqcd_transport *transport, const lqcd_plan *plan, int directions, void *stream)
 {
     const lqcd_nccl *nccl = transport->library;
-    void *stream = transport->device->message_queue;
     int result = nccl->group_start();
     for (const lqcd_message *m = plan->messages; m < plan->messages + plan->count && !result; m++) {
+        if (!((directions >> m->mu) & 1)) continue;
         result = nccl->send(m->sent, m->bytes, NCCL_BYTE, m->to, nccl->communicator, stream);
         if (!result)
             result = nccl->receive(m->received, m->bytes, NCCL_BYTE, m->from, nccl->communicator, stream);

@@ -29,7 +29,8 @@ static void list_messages(lqcd_plan *plan, const lqcd_transport *transport)
         const int *neighbors = transport->neighbors[mu], sides = neighbors[0] == neighbors[1] ? 1 : 2;
         const size_t bytes = 2 * plan->bytes[mu] / sides;
         for (int side = 0; side < sides && bytes; side++, offset += bytes)
-            plan->messages[plan->count++] = (lqcd_message){.to = neighbors[1 - side],
+            plan->messages[plan->count++] = (lqcd_message){.mu = mu,
+                                                           .to = neighbors[1 - side],
                                                            .from = neighbors[side],
                                                            .tag = 2 * mu + side,
                                                            .sent = transport->sent->memory + offset,

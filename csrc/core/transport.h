@@ -8,7 +8,7 @@ enum { LQCD_MAX_PLANS = 32 };
 
 /* `sent` goes to the rank `to`, and as much arrives from the rank `from`. */
 typedef struct {
-    int to, from, tag;
+    int mu, to, from, tag;
     char *sent, *received;
     size_t bytes;
 } lqcd_message;
@@ -37,8 +37,8 @@ struct lqcd_transport {
     lqcd_space space;           /* where its messages must lie */
     bool queued;                /* the device does its work, in order, and the host never waits for it */
 
-    /* If `queued`, this is the whole exchange, on the device's queue for messages. */
-    lqcd_status (*start)(lqcd_transport *, const lqcd_plan *);
+    /* Of the directions in the bit mask. If `queued`, this is the whole exchange, on that queue. */
+    lqcd_status (*start)(lqcd_transport *, const lqcd_plan *, int directions, void *queue);
 
     /* Only if not `queued`. */
     lqcd_status (*prepare)(lqcd_transport *, const lqcd_plan *);

@@ -9,16 +9,17 @@ static lqcd_status prepare(lqcd_transport *transport, const lqcd_plan *plan)
     const PyGILState_STATE gil = PyGILState_Ensure();
     PyObject *list = PyList_New(0);
     for (const lqcd_message *m = plan->messages; list && m < plan->messages + plan->count; m++)
-        lqcd_append(&list, Py_BuildValue("iiiKKn", m->to, m->from, m->tag, (lqcd_bits)m->sent,
+        lqcd_append(&list, Py_BuildValue("iiiiKKn", m->mu, m->to, m->from, m->tag, (lqcd_bits)m->sent,
                                          (lqcd_bits)m->received, m->bytes));
     return lqcd_end_callback(
         list ? PyObject_CallMethod(transport->owner, "prepare", "iN", plan->number, list) : NULL, gil);
 }
 
-static lqcd_status start(lqcd_transport *transport, const lqcd_plan *plan)
+static lqcd_status start(lqcd_transport *transport, const lqcd_plan *plan, int directions, void *queue)
 {
     const PyGILState_STATE gil = PyGILState_Ensure();
-    return lqcd_end_callback(PyObject_CallMethod(transport->owner, "start", "i", plan->number), gil);
+    return lqcd_end_callback(PyObject_CallMethod(transport->owner, "start", "ii", plan->number, directions),
+                             gil);
 }
 
 static lqcd_status wait_for_messages(lqcd_transport *transport, bool for_sends)

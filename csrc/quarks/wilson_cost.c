@@ -1,6 +1,7 @@
 #include "quarks/wilson_cost.h"
 
 #include "core/field.h"
+#include "site/overlap.h"
 
 /* Flops for one spinor. */
 enum {
@@ -60,7 +61,7 @@ static double face_sites(const lqcd_lattice *lattice)
 static double share_of_sites(const lqcd_geometry *g, lqcd_int region)
 {
     double interior = 1;
-    for (int mu = 0; mu < 4; mu++)
+    for (int mu = LQCD_FIRST_OVERLAPPED; mu < 4; mu++)
         if ((g->split >> mu) & 1) interior *= (g->extent[mu] - 2.0) / g->extent[mu];
     return region == LQCD_EVERYWHERE ? 1 : region == LQCD_INTERIOR ? interior : 1 - interior;
 }

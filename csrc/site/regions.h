@@ -3,6 +3,7 @@
 #pragma once
 
 #include "backend/sites.h"
+#include "site/overlap.h"
 #include "site/rank_args.h"
 
 /* Whether x is on a face of a split direction, from `lowest` on. */
@@ -22,7 +23,7 @@ SITE_FN bool enter_boundary(site *x)
     UNROLLED (mu, 4) {
         const int index = halo_index - along(x->geometry->face_start, mu),
                   size = along(x->geometry->face_size, mu);
-        if (!is_split(*x, mu) || index < 0 || index >= 2 * size) continue;
+        if (mu < LQCD_FIRST_OVERLAPPED || !is_split(*x, mu) || index < 0 || index >= 2 * size) continue;
         const bool ahead = index >= size;
         counts = face_site(x, mu, ahead ? +1 : -1, index - ahead * size) && !on_a_face(*x, mu + 1);
     }
@@ -33,5 +34,5 @@ SITE_FN bool enter_boundary(site *x)
 SITE_FN bool enter_region(site *x, lqcd_int region)
 {
     if (!x->geometry->split || region == LQCD_EVERYWHERE) return true;
-    return region == LQCD_INTERIOR ? !on_a_face(*x, 0) : enter_boundary(x);
+    return region == LQCD_INTERIOR ? !on_a_face(*x, LQCD_FIRST_OVERLAPPED) : enter_boundary(x);
 }

@@ -19,7 +19,9 @@ from lqcd._runtime.devices import CPU
 from lqcd._runtime.errors import DeviceError
 
 Neighbors = Sequence[tuple[int, int]]  # for each direction, the rank behind and the rank ahead
-Message = tuple[int, int, int, int, int, int]  # to, from, tag, the two addresses, and the size
+Message = tuple[
+    int, int, int, int, int, int, int
+]  # direction, to, from, tag, the two addresses, and the size
 
 
 class Transport:
@@ -75,21 +77,23 @@ class Mpi(Transport):
         super().__init__(group, neighbors)
         self.reads_device_memory, self._description = _mpi_reads_memory_of(device), _describe_mpi(device)
         self._mpi = MPI
-        self._plans: dict[int, tuple[list[Any], list[Any]]] = {}  # the receives and the sends
-        self._under_way: tuple[list[Any], list[Any]] | None = None
+        self._plans: dict[int, list[tuple[int, Any, Any]]] = {}  # each direction, receive and send
+        self._under_way: tuple[list[Any], list[Any]] | None = None  # the receives and the sends
 
     def prepare(self, plan: int, messages: Sequence[Message]) -> None:
         self._finish()
         self._free(plan)
         comm, at, words = self.group.comm, self._mpi.buffer.fromaddress, self._mpi.UINT16_T
-        receives, sends = self._plans[plan] = [], []
-        for to, source, tag, sent, received, size in messages:
-            receives.append(comm.Recv_init([at(received, size), words], source, tag))
-            sends.append(comm.Send_init([at(sent, size), words], to, tag))
+        requests = self._plans[plan] = []
+        for mu, to, source, tag, sent, received, size in messages:
+            receive = comm.Recv_init([at(received, size), words], source, tag)
+            requests.append((mu, receive, comm.Send_init([at(sent, size), words], to, tag)))
 
-    def start(self, plan: int) -> None:
+    def start(self, plan: int, directions: int) -> None:
         self._finish()
-        receives, sends = self._under_way = self._plans[plan]
+        receives = [receive for mu, receive, _ in self._plans[plan] if directions >> mu & 1]
+        sends = [send for mu, _, send in self._plans[plan] if directions >> mu & 1]
+        self._under_way = receives, sends
         self._mpi.Prequest.Startall(receives + sends)
 
     def wait(self, for_sends: bool) -> None:
@@ -109,9 +113,9 @@ class Mpi(Transport):
             self.group.collect(values).sum(axis=0, out=values)
 
     def _free(self, plan: int) -> None:
-        for requests in self._plans.pop(plan, ()):
-            for request in requests:
-                request.free()
+        for _, receive, send in self._plans.pop(plan, ()):
+            receive.free()
+            send.free()
 
     def __del__(self) -> None:
         for plan in list(self._plans):
