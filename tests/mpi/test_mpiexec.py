@@ -72,3 +72,18 @@ def test_the_first_rank_speaks_for_a_command(tmp_path):
     result = json.loads(run_python(*command, ranks=2, LQCD_DEVICE="cpu"))
     expected = lqcd.pion(lqcd.Dirac(U, kappa=0.11).propagator(lqcd.point_source(U.lattice)))
     np.testing.assert_allclose(result["correlator"], expected, rtol=1e-8)
+
+
+def test_groups_of_ranks_share_configurations_out(tmp_path):
+    lattice = lqcd.Lattice((2, 2, 2, 4), device="cpu")
+    links = {tmp_path / f"{seed}.ildg": lqcd.GaugeField.random(lattice, seed, 0.4) for seed in range(4)}
+    for path, U in links.items():
+        U.write(path)
+    (tmp_path / "0.ildg.pion").write_text("done before")
+    script, options = HERE.parents[1] / "examples/many_configurations.py", ("--kappa", 0.1, "--group", 2)
+    printed = run_python(script, *links, *options, "--out", tmp_path, ranks=4, LQCD_DEVICE="cpu")
+    assert printed.count("grid (1, 1, 1, 2), through mpi") == 3
+    assert (tmp_path / "0.ildg.pion").read_text() == "done before"
+    for path, U in list(links.items())[1:]:
+        expected = lqcd.pion(lqcd.Dirac(U, kappa=0.1).propagator(lqcd.point_source(lattice)))
+        np.testing.assert_allclose(np.loadtxt(f"{path}.pion"), expected, rtol=1e-8)
