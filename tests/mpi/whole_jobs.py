@@ -7,6 +7,7 @@ from mpi4py import MPI
 from support import assert_close, make_links
 
 import lqcd
+from lqcd._multigrid.plans import Tuning
 
 WORLD = MPI.COMM_WORLD
 TRANSPORT = os.environ.get("LQCD_TRANSPORT", "auto")
@@ -21,9 +22,15 @@ def solve(U):
     return [solution.x]
 
 
+class QuickMultigrid(lqcd.Multigrid):
+    """With few exchanges, since ranks that share a GPU wait for their turn at each."""
+
+    _tuning = Tuning(filter_degree=4, rough_hierarchies=0, smoothing=(2, 2))
+
+
 def multigrid_solve(U):
     D = lqcd.Dirac(U, kappa=0.08, csw=1.0)
-    method = lqcd.Multigrid(D, block=(2, 2, 2, 2), vectors=8)
+    method = QuickMultigrid(D, block=(2, 2, 2, 2), vectors=8)
     return [D.solve(lqcd.SpinorField.gaussian(U.lattice, 0), method=method, rtol=1e-11).x]
 
 
@@ -33,7 +40,7 @@ def trajectory(U):
     return [step.U, 1e3 + step.delta_h]
 
 
-JOBS = solve, multigrid_solve, trajectory
+JOBS = solve, trajectory, multigrid_solve
 
 
 @pytest.mark.parametrize("job", JOBS)
