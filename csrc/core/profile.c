@@ -26,7 +26,7 @@ static int first_precision(const lqcd_job *job)
             lqcd_is_field(member) ? lqcd_view_in(job->args, member)->precision : LQCD_ABSENT;
         if (precision != LQCD_ABSENT) return precision == LQCD_FIXED ? LQCD_HALF : precision;
     }
-    return job->in_double ? LQCD_DOUBLE : LQCD_SINGLE;
+    return job->kernel->traits.in_double ? LQCD_DOUBLE : LQCD_SINGLE;
 }
 
 void lqcd_profile_add(const lqcd_job *job, lqcd_cost cost, double seconds)

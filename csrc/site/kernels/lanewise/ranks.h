@@ -16,4 +16,4 @@ SITE_FN void add_ranks(const add_ranks_args *a, site x, real *sums)
     if (a->host_totals) a->host_totals[x.index] = total;
 }
 
-KERNEL(add_ranks, TRAITS(.ranged = true, .only_from_c = true), TABLE(all))
+KERNEL(add_ranks, TRAITS(.in_double = true, .ranged = true, .only_from_c = true), TABLE(all))
