@@ -162,6 +162,9 @@ def cycle(
     /,
 ) -> Operator: ...
 def row_tile(lattice: Lattice, rows: int, chiral: bool, /) -> int: ...
+def coarse_gather(
+    lattice: Lattice, whole: tuple[Any, ...], gathering: tuple[Any, ...], part: tuple[Any, ...], /
+) -> None: ...
 def coarse_multiply(
     lattice: Lattice,
     out: tuple[Any, ...],

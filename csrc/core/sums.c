@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "core/collect.h"
 #include "core/launch.h"
 
 extern lqcd_kernel lqcd_kernel_add_ranks;
@@ -103,9 +104,7 @@ static lqcd_status share_on_device(const lqcd_sums *sums, const lqcd_lattice *la
     LQCD_SCOPED(lqcd_buffer) *all = NULL;
     LQCD_TRY(lqcd_buffer_new(&all, device, LQCD_ON_DEVICE, transport->ranks * bytes));
     if (sums->delivery) LQCD_TRY(write_header(sums, own));
-    LQCD_ENTER(device);
-    transport->signals->steps++;
-    LQCD_TRY(transport->collect(transport, all->memory, own, bytes));
+    LQCD_TRY(lqcd_collect(lattice, all->memory, own, bytes));
 
     add_ranks_args args = {.all = (const double *)all->memory,
                            .totals = own,

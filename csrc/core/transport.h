@@ -40,13 +40,15 @@ struct lqcd_transport {
     /* Of the directions in the bit mask. If `queued`, this is the whole exchange, on that queue. */
     lqcd_status (*start)(lqcd_transport *, const lqcd_plan *, int directions, void *queue);
 
+    /* Lays every rank's `own` end to end, in the order of ranks. Both are on the host unless `queued`. */
+    lqcd_status (*collect)(lqcd_transport *, void *all, const void *own, size_t bytes);
+
     /* Only if not `queued`. */
     lqcd_status (*prepare)(lqcd_transport *, const lqcd_plan *);
     lqcd_status (*wait)(lqcd_transport *, bool for_sends); /* or else for the messages that arrive */
     lqcd_status (*sum)(lqcd_transport *, double *values, int count); /* on the host */
 
-    /* Only if `queued`. `collect` lays every rank's `own` end to end, in the order of ranks. */
-    lqcd_status (*collect)(lqcd_transport *, void *all, const void *own, size_t bytes);
+    /* Only if `queued`. */
     lqcd_status (*stop)(lqcd_transport *); /* all have seen that a rank wants to; fails with its reason */
 
     /* The core's. All plans share one pair of buffers, as large as the largest needs. */

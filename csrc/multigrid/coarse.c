@@ -1,5 +1,6 @@
 #include "multigrid/coarse.h"
 
+#include "core/collect.h"
 #include "core/exchange.h"
 
 extern lqcd_kernel lqcd_kernel_coarse_multiply, lqcd_kernel_coarse_overlaps, lqcd_kernel_coarse_combine,
@@ -57,6 +58,16 @@ lqcd_status lqcd_regroup(const lqcd_lattice *lattice, regroup_args args)
         .cost = {.bytes = lqcd_coarse_numbers(*blocks) * (LQCD_NUMBER_BYTES + finer_bytes)}};
     return args.spinors.data ? lqcd_launch(lattice, &lqcd_kernel_regroup_spinors, &args, work)
                              : lqcd_launch_on_rows(lattice, &lqcd_kernel_regroup_coarse, &args, 1, work);
+}
+
+lqcd_status lqcd_coarse_gather(const lqcd_lattice *lattice, lqcd_coarse whole,
+                               const lqcd_gathering *gathering, lqcd_coarse part)
+{
+    LQCD_SCOPED(lqcd_coarse_field) parts = {0};
+    LQCD_TRY(lqcd_coarse_field_init(&parts, lattice, whole.sites, part.items, part.length));
+    LQCD_TRY(lqcd_collect(lattice, parts.view.data, part.data, sizeof(float) * 2 * part.plane * part.sites));
+    return lqcd_regroup(lattice,
+                        (regroup_args){.blocks = whole, .coarse = parts.view, .blocking = gathering->order});
 }
 
 /* The halo is then `exchange->incoming`. */

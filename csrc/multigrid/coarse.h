@@ -71,5 +71,16 @@ lqcd_status lqcd_coarse_pack(const lqcd_lattice *lattice, coarse_pack_args args)
 lqcd_status lqcd_coarse_local_term(const lqcd_lattice *lattice, coarse_local_term_args args);
 lqcd_status lqcd_regroup(const lqcd_lattice *lattice, regroup_args args);
 
+/* Between the ranks' parts of a coarse grid and the whole of it, in blocks of one site. `order` gives each
+ * site of the whole its place in the parts, laid end to end. `own` gives this rank's their place in the
+ * whole. */
+typedef struct {
+    lqcd_blocking order, own;
+} lqcd_gathering;
+
+/* Gives every rank the whole field. `part` must not leave out items. Collective. */
+lqcd_status lqcd_coarse_gather(const lqcd_lattice *lattice, lqcd_coarse whole,
+                               const lqcd_gathering *gathering, lqcd_coarse part);
+
 /* out += factor in */
 lqcd_status lqcd_coarse_add(const lqcd_lattice *lattice, lqcd_coarse out, double factor, lqcd_coarse in);

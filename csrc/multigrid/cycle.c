@@ -65,23 +65,39 @@ static lqcd_status apply_schur(const void *level, lqcd_coarse out, lqcd_coarse i
     return lqcd_level_schur(level, out, in);
 }
 
+/* x = (next level)^-1 b, on this rank's sites. */
+static lqcd_status solve_next_level(const lqcd_descent *descent, lqcd_coarse x, lqcd_coarse b)
+{
+    lqcd_level *next = descent->level;
+    if (!descent->gathering.order.members) return lqcd_level_solve(next, x, b);
+    LQCD_SCOPED(lqcd_coarse_field) whole_b = {0};
+    LQCD_SCOPED(lqcd_coarse_field) whole_x = {0};
+    const int sites = next->parities * next->local.matrices.sites;
+    LQCD_TRY(lqcd_coarse_field_init(&whole_b, next->lattice, sites, b.items, b.length));
+    LQCD_TRY(field_like(&whole_x, next, whole_b.view));
+    LQCD_TRY(lqcd_coarse_gather(descent->lattice, whole_b.view, &descent->gathering, b));
+    LQCD_TRY(lqcd_level_solve(next, whole_x.view, whole_b.view));
+    return lqcd_regroup(
+        next->lattice,
+        (regroup_args){.blocks = x, .coarse = whole_x.view, .blocking = descent->gathering.own});
+}
+
 /* Replaces the finer field that `finer` names, a residual on even sites, with P (next level)^-1 P† of it. */
 static lqcd_status correct(const lqcd_descent *descent, regroup_args finer, int items)
 {
-    lqcd_level *next = descent->level;
-    const lqcd_lattice *lattice = next->lattice;
+    const lqcd_lattice *lattice = descent->lattice;
     const lqcd_matrices *down = &descent->restriction.matrices;
     LQCD_SCOPED(lqcd_coarse_field) blocks = {0};
     LQCD_SCOPED(lqcd_coarse_field) b = {0};
     LQCD_SCOPED(lqcd_coarse_field) x = {0};
     LQCD_TRY(lqcd_coarse_field_init(&blocks, lattice, down->sites, items, 2 * down->columns));
     LQCD_TRY(lqcd_coarse_field_init(&b, lattice, down->sites, items, down->rows));
-    LQCD_TRY(field_like(&x, next, b.view));
+    LQCD_TRY(field_like(&x, descent->level, b.view));
     finer.blocks = blocks.view;
     finer.blocking = descent->blocking;
     LQCD_TRY(lqcd_regroup(lattice, finer));
     LQCD_TRY(lqcd_coarse_apply(lattice, b.view, &descent->restriction, blocks.view));
-    LQCD_TRY(lqcd_level_solve(next, x.view, b.view));
+    LQCD_TRY(solve_next_level(descent, x.view, b.view));
     LQCD_TRY(lqcd_coarse_apply(lattice, blocks.view, &descent->prolongation, x.view));
     finer.chiralities = LQCD_BOTH_CHIRALITIES;
     return lqcd_regroup(lattice, finer);

@@ -9,9 +9,11 @@ typedef struct lqcd_level lqcd_level;
 
 /* The way from the even sites of one level to the next level, and back. */
 typedef struct {
-    lqcd_level *level; /* NULL on the coarsest */
+    lqcd_level *level;           /* NULL on the coarsest */
+    const lqcd_lattice *lattice; /* of the finer level */
     lqcd_blocking blocking;
     lqcd_stencil restriction, prolongation;
+    lqcd_gathering gathering; /* if each rank has the whole of the next level */
 } lqcd_descent;
 
 /* The coarse operator X + hop_factor Y. A level's even sites come first. If its extents do not allow two

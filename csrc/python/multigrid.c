@@ -66,6 +66,13 @@ static int as_blocking(PyObject *object, void *result)
     return 1;
 }
 
+static int as_gathering(PyObject *object, void *result)
+{
+    lqcd_gathering *g = result;
+    return object == Py_None ||
+           PyArg_ParseTuple(object, "O&O&", as_blocking, &g->order, as_blocking, &g->own);
+}
+
 int lqcd_as_polynomial(PyObject *coefficients, void *polynomial)
 {
     lqcd_polynomial *p = polynomial;
@@ -86,8 +93,9 @@ static int as_descent(PyObject *object, void *result)
     lqcd_descent *d = result;
     LevelObject *next;
     if (object == Py_None) return 1;
-    if (!PyArg_ParseTuple(object, "O!O&O&O&", &Level_Type, &next, as_blocking, &d->blocking, as_stencil,
-                          &d->restriction, as_stencil, &d->prolongation))
+    if (!PyArg_ParseTuple(object, "O!O&O&O&O&O&", &Level_Type, &next, as_lattice, &d->lattice, as_blocking,
+                          &d->blocking, as_stencil, &d->restriction, as_stencil, &d->prolongation,
+                          as_gathering, &d->gathering))
         return 0;
     d->level = &next->level;
     return 1;
@@ -185,6 +193,17 @@ static PyObject *coarse_multiply(PyObject *module, PyObject *args)
         return NULL;
     return lqcd_none_or_raise(
         WITHOUT_GIL(lqcd_coarse_multiply(lattice, out, y, &stencil, (lqcd_multiple){1, in})));
+}
+
+static PyObject *coarse_gather(PyObject *module, PyObject *args)
+{
+    const lqcd_lattice *lattice;
+    lqcd_coarse whole = {0}, part = {0};
+    lqcd_gathering gathering = {0};
+    if (!PyArg_ParseTuple(args, "O&O&O&O&", as_lattice, &lattice, as_coarse, &whole, as_gathering, &gathering,
+                          as_coarse, &part))
+        return NULL;
+    return lqcd_none_or_raise(WITHOUT_GIL(lqcd_coarse_gather(lattice, whole, &gathering, part)));
 }
 
 static lqcd_status overlaps_on_host(const lqcd_lattice *lattice, coarse_basis_args args, void *results)
@@ -293,6 +312,7 @@ PyMethodDef lqcd_multigrid_functions[] = {
     METHOD("cycle", cycle, METH_VARARGS),
     METHOD("row_tile", row_tile, METH_VARARGS),
     METHOD("coarse_multiply", coarse_multiply, METH_VARARGS),
+    METHOD("coarse_gather", coarse_gather, METH_VARARGS),
     METHOD("coarse_add", coarse_add, METH_VARARGS),
     METHOD("coarse_overlaps", coarse_overlaps, METH_VARARGS),
     METHOD("coarse_local_term", coarse_local_term, METH_VARARGS),

@@ -42,6 +42,13 @@ static lqcd_status sum(lqcd_transport *transport, double *values, int count)
     return lqcd_end_callback(result, gil);
 }
 
+static lqcd_status collect(lqcd_transport *transport, void *all, const void *own, size_t bytes)
+{
+    const PyGILState_STATE gil = PyGILState_Ensure();
+    return lqcd_end_callback(
+        PyObject_CallMethod(transport->owner, "collect", "KKn", (lqcd_bits)all, (lqcd_bits)own, bytes), gil);
+}
+
 static lqcd_status stop(lqcd_transport *transport)
 {
     const PyGILState_STATE gil = PyGILState_Ensure();
@@ -71,6 +78,7 @@ lqcd_transport *lqcd_transport_new(PyObject *owner, lqcd_device *device)
                                   .prepare = prepare,
                                   .wait = wait_for_messages,
                                   .sum = sum,
+                                  .collect = collect,
                                   .stop = stop};
     PyObject *description = PyObject_CallMethod(owner, "describe", NULL);
     const bool described = description && read_description(transport, description);

@@ -5,14 +5,13 @@ from collections.abc import Iterator
 from lqcd._fields.batched import view
 from lqcd._fields.spinor import SpinorField
 from lqcd._multigrid.grids import DIRECTIONS
+from lqcd._multigrid.plans import VECTORS_AT_ONCE
 from lqcd._multigrid.storage import Coarse, Matrices
 from lqcd._multigrid.transfer import Transfer
 from lqcd._quarks.base import QuarkOperator, coarsening_of
 from lqcd._quarks.protocols import Face
 from lqcd._runtime import core
 from lqcd._runtime.lattice import block_of
-
-VECTORS_AT_ONCE = 8
 
 
 class FineOperator:
@@ -52,22 +51,22 @@ class CoarseOperator:
     """X + Y: a local term, whose columns are the items of `local`, and hops in all eight directions."""
 
     def __init__(self, finer: "FineOperator | CoarseOperator", transfer: Transfer) -> None:
-        lattice, self.aggregation = transfer.lattice, transfer.aggregation
-        self.lattice, self.grid, size = lattice, self.aggregation.coarse, 2 * transfer.count
+        aggregation, size = transfer.aggregation, 2 * transfer.count
+        self._neighborhood = neighborhood = aggregation.neighborhood
+        lattice = self.lattice = neighborhood.lattice
+        self.grid = neighborhood.grid
         sites, parities = self.grid.sites, self.grid.parities
         self.hops = [
             Matrices.empty(lattice, sites // parities, len(DIRECTIONS), size, size)._replace(sources=sources)
-            for sources in self.aggregation.neighbors
+            for sources in neighborhood.all_hops
         ]
-        self.local, hop = _sum_over_points(finer, transfer), Coarse.empty(lattice, sites, size, size)
-        for point, face in enumerate(self.aggregation.faces):
-            restriction = transfer.restriction_from(face)
-            for first, blocks in finer.hop_images(transfer, point):
-                restriction.times(lattice, blocks, hop.some_items(first, blocks.items))
-            del restriction, blocks
+        self.local = aggregation.gathered(_sum_over_points(finer, transfer))
+        for point in range(len(DIRECTIONS)):
+            hop = aggregation.gathered(_one_hop(finer, transfer, point))
             core.coarse_add(block_of(lattice).core, self.local, -1, hop)
             for parity, hops in enumerate(self.hops):
                 hops.set_point(lattice, point, hop.some_sites(parity, parities))
+            del hop
 
     @property
     def nbytes(self) -> int:
@@ -78,7 +77,7 @@ class CoarseOperator:
         out, parities = field.like(self.lattice), self.grid.parities
         for parity, hops in enumerate(self.hops):
             if point is not None:
-                hops = hops._replace(sources=self.aggregation.neighbor[parity][point])
+                hops = hops._replace(sources=self._neighborhood.one_hop[parity][point])
             source = field.some_sites(parities - 1 - parity, parities)
             hops.times(self.lattice, source, out.some_sites(parity, parities))
         return out
@@ -87,7 +86,7 @@ class CoarseOperator:
         return Matrices.packed(self.lattice, self.local).times(self.lattice, field, self.hop(field), add=True)
 
     def _chiral_columns(self, transfer: Transfer) -> Iterator[tuple[int, Coarse]]:
-        part, single_sites = transfer.columns.like(self.lattice), self.aggregation.single_sites
+        part, single_sites = transfer.columns.like(self.lattice), self._neighborhood.single_sites
         for chirality in range(2):
             core.regroup(block_of(self.lattice).core, transfer.columns, single_sites, part, 1 << chirality)
             yield chirality * transfer.count, part
@@ -101,6 +100,16 @@ class CoarseOperator:
         """As FineOperator's."""
         for first, columns in self._chiral_columns(transfer):
             yield first, transfer.to_blocks(self.hop(columns, point), transfer.aggregation.faces[point])
+
+
+def _one_hop(finer: FineOperator | CoarseOperator, transfer: Transfer, point: int) -> Coarse:
+    """The columns of P† M P that join each site to one of its neighbours."""
+    lattice, size = transfer.lattice, 2 * transfer.count
+    restriction = transfer.restriction_from(transfer.aggregation.faces[point])
+    hop = Coarse.empty(lattice, restriction.sites, size, size)
+    for first, blocks in finer.hop_images(transfer, point):
+        restriction.times(lattice, blocks, hop.some_items(first, blocks.items))
+    return hop
 
 
 def _sum_over_points(finer: FineOperator | CoarseOperator, transfer: Transfer) -> Coarse:

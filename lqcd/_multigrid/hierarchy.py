@@ -53,9 +53,9 @@ class Hierarchy:
     @property
     def is_direct(self) -> bool:
         """Whether the coarsest level is solved by a dense inverse."""
-        grid = self.operators[-1].grid
-        rows = grid.sites // grid.parities * 2 * self.transfers[-1].count
-        return rows <= self._tuning.direct_size and is_whole(self.base.lattice)
+        coarsest = self.operators[-1]
+        rows = coarsest.hops[0].sites * coarsest.hops[0].rows
+        return rows <= self._tuning.direct_size and is_whole(coarsest.lattice)
 
     def cycle(self, D: QuarkOperator) -> Cycle:
         """For an operator that differs from `base` only in its mass, and a little in its links."""

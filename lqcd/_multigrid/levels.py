@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lqcd._multigrid.aggregation import Gathering
 from lqcd._multigrid.galerkin import CoarseOperator
 from lqcd._multigrid.smoothers import Polynomial
 from lqcd._multigrid.storage import Blocking, Coarse, Matrices, Sources, table
@@ -18,13 +19,16 @@ class Descent(NamedTuple):
     """The way to the next level, and back."""
 
     level: core.Level
+    lattice: core.Lattice
     blocking: Blocking
     restriction: Matrices
     prolongation: Matrices
+    gathering: Gathering | None
 
     @classmethod
     def to(cls, level: core.Level, transfer: Transfer) -> "Descent":
-        return cls(level, transfer.even, transfer.restriction, transfer.prolongation)
+        lattice, gathering = block_of(transfer.lattice).core, transfer.aggregation.gathering
+        return cls(level, lattice, transfer.even, transfer.restriction, transfer.prolongation, gathering)
 
 
 def inverted(lattice: Lattice, matrices: Coarse) -> Coarse:

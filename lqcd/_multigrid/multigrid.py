@@ -75,9 +75,9 @@ class Multigrid(Preconditioning):
         self._lattice = _lattice_of(D)
         coarsening_of(D)  # refuses an action that has none
         require_same(self._lattice, levels=levels, block=block, vectors=vectors)
-        self._plans = planned(self._lattice, levels, block, vectors)
+        self._plans = planned(self._lattice, levels, block, vectors, self._tuning)
         check_memory(self._lattice, self._plans, self._tuning)
-        self._aggregations = [Aggregation(self._lattice, grid, edges) for grid, edges, _ in self._plans]
+        self._aggregations = [Aggregation(self._lattice, plan) for plan in self._plans]
         self._rng, self._lock = as_random(seed), ForkSafeLock()
         self._iterations, self._events = np.zeros(self.levels, int), collections.Counter[str]()
         self._set_up(D, progress)
@@ -182,7 +182,7 @@ class Multigrid(Preconditioning):
             return "x".join(map(str, extents))
 
         hierarchy, events = self._hierarchy, self._events
-        grids = [*(plan.grid for plan in self._plans), hierarchy.operators[-1].grid]
+        grids = [*(plan.grid for plan in self._plans), self._aggregations[-1].coarse]
         held = [
             sum(part.nbytes for part in parts)
             for parts in zip(hierarchy.transfers, hierarchy.operators, strict=True)
@@ -199,6 +199,8 @@ class Multigrid(Preconditioning):
             gigabytes = f"{held[number - 1] / 1e9:.3g}" if number else ""
             line = f"{number + 1:5} {extents:>13} {block:>9} {count:>8} {iterations:>11} {gigabytes:>10}"
             lines.append(line.rstrip())
+        if self._plans[-1].whole:
+            lines.append(f"each rank solves the whole of level {self.levels}")
         renewals = ", ".join(
             f"{events[part]} of {part}" for part in ("the vectors", "the coarse operators alone")
         )

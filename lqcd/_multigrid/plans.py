@@ -6,15 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lqcd._multigrid.galerkin import VECTORS_AT_ONCE
 from lqcd._multigrid.grids import Block, Grid, checked_block, default_block
 from lqcd._runtime import checks
 from lqcd._runtime.devices import available_bytes
-from lqcd._runtime.lattice import Lattice, block_of
+from lqcd._runtime.lattice import Lattice, block_of, on_cpu
 from lqcd._runtime.ranks import together
 
 DEFAULT_VECTORS = (24, 32)
 MAX_VECTORS = 128
+VECTORS_AT_ONCE = 8
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,6 +32,7 @@ class Tuning:
     coarsest: tuple[float, int] = (0.05, 400)  # the same on the coarsest
     twist_factor: float = 1.5  # for mu on the coarsest level, if that is solved by iteration
     direct_size: int = 1536  # the largest coarsest even-odd operator that is inverted densely
+    gathered_sites: int = 2048  # the most at which each GPU iterates on all of the coarsest level by itself
 
 
 class Plan(NamedTuple):
@@ -40,6 +41,17 @@ class Plan(NamedTuple):
     grid: Grid
     block: Block
     vectors: int
+    whole: Grid | None = None  # the coarse sites of all ranks, if each is to have them all
+
+    @property
+    def operator_grid(self) -> Grid:
+        """A rank's sites of the coarse operator."""
+        return self.whole or self.grid.coarsened(self.block)
+
+    @property
+    def operator_rows(self) -> int:
+        """A rank's rows of the coarse even-odd operator, for one flavour."""
+        return self.operator_grid.sites // self.operator_grid.parities * 2 * self.vectors
 
 
 def _per_level(name: str, value: Any, is_single: bool) -> list[Any]:
@@ -60,8 +72,7 @@ def _plan(grid: Grid, block: Any, vectors: int | None, default: int, numbers_a_s
     return Plan(grid, edges, rounded)
 
 
-def planned(lattice: Lattice, levels: int | None, block: Any, vectors: Any) -> list[Plan]:
-    """The coarsenings for a user's options."""
+def _coarsenings(lattice: Lattice, levels: int | None, block: Any, vectors: Any) -> list[Plan]:
     blocks = _per_level("block", block, not np.iterable(block) or not any(map(np.iterable, block)))
     counts = _per_level("vectors", vectors, not np.iterable(vectors))
     if levels is not None and checks.integer("levels", levels, 2, 3) <= max(len(blocks), len(counts)):
@@ -79,16 +90,30 @@ def planned(lattice: Lattice, levels: int | None, block: Any, vectors: Any) -> l
     return [first, _plan(grid, (*blocks, None)[1], (*counts, None)[1], DEFAULT_VECTORS[1], first.vectors)]
 
 
+def planned(lattice: Lattice, levels: int | None, block: Any, vectors: Any, tuning: Tuning) -> list[Plan]:
+    """The coarsenings for a user's options.
+
+    A small coarsest level would do little but wait for messages, so each rank then solves all of it.
+    """
+    *finer, last = _coarsenings(lattice, levels, block, vectors)
+    whole = Grid(tuple(np.multiply(last.operator_grid.extents, lattice.grid).tolist()))
+    gathered = last._replace(whole=whole)
+    is_small = gathered.operator_rows <= tuning.direct_size or (
+        whole.sites <= tuning.gathered_sites and not on_cpu(lattice)
+    )
+    return [*finer, gathered if is_small and block_of(lattice).split else last]
+
+
 def bytes_needed(plans: list[Plan], tuning: Tuning) -> int:
     """The most that a rank holds at once in a set-up, beside the quark operator's own fields."""
     total, numbers = 0, 12  # complex ones at a site of the finer grid
-    for grid, block, vectors in plans:
+    for plan in plans:
+        grid, vectors = plan.grid, plan.vectors
         # Bytes for each number of a vector: P on all sites, P and P† on the even ones, and what makes them.
         total += grid.sites * numbers * (vectors * ((8 if grid.coarse else 4) + 4 + 6) + 16 * VECTORS_AT_ONCE)
         numbers = 2 * vectors
-        total += grid.sites // math.prod(block) * numbers**2 * (8 * 4 + 4 * 8)  # hops, and local terms
-    coarsest = plans[-1].grid.coarsened(plans[-1].block)
-    rows = coarsest.sites // coarsest.parities * numbers
+        total += plan.operator_grid.sites * numbers**2 * (8 * 4 + 4 * 8)  # hops, and local terms
+    rows = plans[-1].operator_rows
     if rows <= tuning.direct_size:
         return total + rows**2 * (2 * 8 + 4)
     return total + rows * 8 * VECTORS_AT_ONCE * tuning.coarsest[1]  # the basis of GMRES

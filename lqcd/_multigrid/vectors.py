@@ -10,8 +10,9 @@ from lqcd._fields.base import empty, empty_like, storage_of, zeros_like
 from lqcd._fields.batched import products, set_sum, view
 from lqcd._fields.space import Space
 from lqcd._fields.spinor import SpinorField
-from lqcd._multigrid.galerkin import VECTORS_AT_ONCE, CoarseOperator
+from lqcd._multigrid.galerkin import CoarseOperator
 from lqcd._multigrid.levels import LevelParts
+from lqcd._multigrid.plans import VECTORS_AT_ONCE
 from lqcd._multigrid.smoothers import check_finite
 from lqcd._multigrid.storage import Coarse
 from lqcd._multigrid.transfer import Transfer

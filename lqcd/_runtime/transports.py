@@ -112,6 +112,12 @@ class Mpi(Transport):
         with np.errstate(invalid="ignore", over="ignore"):
             self.group.collect(values).sum(axis=0, out=values)
 
+    def collect(self, everyones: int, own: int, size: int) -> None:
+        """Between those addresses on the host. The size is a multiple of 8 bytes."""
+        at: Any = self._mpi.buffer.fromaddress
+        collected = self.group.collect(np.frombuffer(at(own, size)))
+        np.frombuffer(at(everyones, collected.nbytes)).reshape(collected.shape)[:] = collected
+
     def _free(self, plan: int) -> None:
         for _, receive, send in self._plans.pop(plan, ()):
             receive.free()

@@ -52,6 +52,18 @@ class Reference:
             self.transfer.lattice, array.reshape(len(array), grid.sites, -1).swapaxes(0, 1)[grid.places]
         )
 
+    def for_operator(self, array):
+        """The coarse operator of a split lattice may have all ranks' sites."""
+        return self.aggregation.gathered(self.field(array))
+
+    def from_operator(self, field):
+        grid, lattice = self.aggregation.neighborhood.grid, self.transfer.lattice
+        if self.aggregation.gathering is None:
+            return self.array(field, grid)
+        edges = np.floor_divide(lattice.shape, grid.extents[::-1])
+        own = (slice(s.start // n, s.stop // n) for s, n in zip(lattice.local_slices, edges, strict=True))
+        return self.array(field, grid)[(slice(None), *own)]
+
     def prolong(self, array):
         for axis, edge in enumerate(self.aggregation.block[::-1]):
             array = array.repeat(edge, axis + 1)
@@ -120,7 +132,7 @@ def test_the_cycles_transfers_are_those_of_the_even_sites(mg, level, items):
 def test_coarse_operator_is_the_galerkin_product(mg, level):
     reference, operator = Reference(mg._hierarchy.transfers[level]), mg._hierarchy.operators[level]
     array = reference.noise(3)
-    image = reference.array(operator.apply(reference.field(array)), operator.grid)
+    image = reference.from_operator(operator.apply(reference.for_operator(array)))
     assert_close(image, galerkin_product(mg, level, array, ACTIONS["clover"]), 2e-4)
 
 
@@ -134,12 +146,11 @@ def test_a_level_inverts_the_galerkin_product_of_another_mass(mg, level, epsilon
         LevelParts(mg._hierarchy.operators[level], mass),
     )
     array = reference.noise(2)
-    b = reference.field(galerkin_product(mg, level, array, action))
-    alone = level == 1 and mg._lattice.comm is None
-    for solver in [parts.level(1e-5, 50)] + ([parts.direct_level()] if alone else []):
+    b = reference.for_operator(galerkin_product(mg, level, array, action))
+    for solver in [parts.level(1e-5, 50)] + ([parts.direct_level()] if level == 1 else []):
         x = b.like(mg._lattice)
         solver.solve(x, b)
-        assert_close(reference.array(x, mg._hierarchy.operators[level].grid), array, 4e-4)
+        assert_close(reference.from_operator(x), array, 4e-4)
 
 
 @pytest.mark.parametrize("kind", ["independent", "nearly parallel", "equal", "zero", "tiny"])

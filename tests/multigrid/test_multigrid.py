@@ -19,6 +19,7 @@ from support import (
 import lqcd
 from lqcd._multigrid import plans
 from lqcd._multigrid.grids import default_block
+from lqcd._runtime.lattice import block_of
 
 EXTENTS = (4, 4, 4, 8)
 BLOCKS = fitted_blocks(EXTENTS, [(2, 2, 2, 2), (1, 1, 2, 2)])
@@ -120,12 +121,31 @@ def test_it_renews_only_what_is_due(D):
     assert "mu=0.01," in str(mg)
 
 
-def test_an_iterated_coarsest_level(D, monkeypatch):
-    monkeypatch.setattr(lqcd.Multigrid, "_tuning", dataclasses.replace(lqcd.Multigrid._tuning, direct_size=0))
-    for options in SMALL.values():
-        mg = lqcd.Multigrid(D, **options)
-        solve_and_check(D, mg, (2,))
-        assert "direct" not in str(mg)
+@pytest.mark.split
+@every_depth
+@pytest.mark.parametrize("gathered_sites", [0, 2048])
+def test_an_iterated_coarsest_level(D, monkeypatch, levels, gathered_sites):
+    tuning = dataclasses.replace(lqcd.Multigrid._tuning, direct_size=0, gathered_sites=gathered_sites)
+    monkeypatch.setattr(lqcd.Multigrid, "_tuning", tuning)
+    monkeypatch.setattr(plans, "on_cpu", lambda lattice: False)
+    mg = lqcd.Multigrid(D, **SMALL[levels])
+    solve_and_check(D, mg, (2,))
+    assert "direct" not in str(mg)
+    assert ("each rank solves the whole" in str(mg)) == bool(gathered_sites and block_of(D.lattice).split)
+
+
+@pytest.mark.split
+def test_a_split_lattice_has_the_coarsest_level_of_a_whole_one():
+    split = make_lattice(EXTENTS, force_halo="zt")
+    whole = lqcd.Lattice(EXTENTS, device=split.device)
+    solutions = []
+    for lattice in (split, whole):
+        quarks = lqcd.Dirac(make_links(lattice), kappa=0.135, csw=1.3, mu=0.01)
+        mg = lqcd.Multigrid(quarks, **SMALL[3])
+        solutions.append(solve_and_check(quarks, mg))
+        assert "direct" in str(mg)
+    assert solutions[0].iterations == solutions[1].iterations
+    assert_close(solutions[0].x.gather(), solutions[1].x.gather(), 1e-8)
 
 
 def test_precisions(D):
