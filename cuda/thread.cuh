@@ -11,8 +11,7 @@
 #define WITH_SIZE_OF(field, function, ...) function((field).reals / 2, __VA_ARGS__)
 #define EACH_IN_GROUP(i, group) _Pragma("unroll 2") for (int i = 0; i < (group); i++)
 
-enum { ROOM_FOR_SUMS = true };
-#define SET_ASIDE(variable)
+#define ROOM_FOR_SUMS 1
 
 #if REAL_BYTES == 8
 typedef double scalar;

@@ -10,8 +10,10 @@ typedef struct {
     int lane;       /* lane l of a `real` is sub-lattice l ^ lane */
     int item;       /* the batch member or direction that the kernel is working on */
     bool ghost;     /* `index` counts through the ghost zones */
-    bool nearby;    /* just visited, so not worth a prefetch */
     bool revisited; /* the item before this one has just been here */
+#ifdef KEPT_REALS
+    void *kept; /* on the CPU, what that item has left for this one */
+#endif
 } site;
 
 /* values[mu], in a form that lets a GPU keep `values` in registers. One variable index into a kernel's

@@ -7,7 +7,10 @@
 
 #include "cpu/rows.h"
 #include "cpu/staging.h"
-#define DENSE_BACK_END "cpu/dense.h" /* only for the families that want it */
+/* Only the families that want these include them. */
+#define DENSE_BACK_END "cpu/dense.h"
+#define NEIGHBORS_BACK_END "cpu/neighbors.h"
+
 /* Items that share a pass over the sites, and so its link loads, while their neighbours stay in cache. */
 enum { ITEMS_TOGETHER = 4 };
 
@@ -29,6 +32,7 @@ SITE_FN void visit(site_function *function, const void *args, site x, double_lan
     real sums[LQCD_MAX_SUMS];
     UNROLLED (k, traits.sums) sums[k] = splat(0);
     function(args, x, sums);
+    if (!totals) return;
     UNROLLED (k, traits.sums) {
         if (traits.maxima)
             totals[k] = CONVERT(real_max(CONVERT(totals[k], real), sums[k]), double_lanes);
@@ -41,21 +45,27 @@ SITE_FN void loop(site_function *function, const lqcd_traits traits, const void 
                   const lqcd_frame *frame, int first, int last, double *sums)
 {
     const lqcd_geometry *geometry = &frame->geometry;
+    _Alignas(CACHE_LINE) real kept[KEPT_REALS];
     const int lanes = LANEWISE && traits.ranged ? 1 : tile_lanes(geometry);
     for (int group = 0; group < frame->items; group += ITEMS_TOGETHER) {
         const int items = frame->items - group < ITEMS_TOGETHER ? frame->items - group : ITEMS_TOGETHER;
         double_lanes totals[ITEMS_TOGETHER][LQCD_MAX_SUMS];
         for (int i = 0; i < items; i++) memset(totals[i], 0, traits.sums * sizeof(double_lanes));
-        for (int index = first; index < last; index++) {
+        /* The coordinates of the index's even site, worked out anew only past the end of a row. */
+        int even[4] = {geometry->extent[0]};
+        for (int index = first; index < last; index++, even[0] += 2) {
+            if (!traits.ranged && RARELY(even[0] >= geometry->extent[0]))
+                box_point(even, geometry->extent, index, LQCD_EVEN);
             for (int parity = frame->parity == LQCD_ODD; parity <= (frame->parity != LQCD_EVEN); parity++) {
-                site x = {.geometry = geometry, .index = index, .parity = parity};
-                if (!traits.ranged) box_point(x.coordinate, geometry->extent, index, parity);
+                site x = {.geometry = geometry, .index = index, .parity = parity, .kept = kept};
+                if (!traits.ranged)
+                    UNROLLED (mu, 4) x.coordinate[mu] = even[mu] ^ (mu ? 0 : parity);
                 for (int lane = 0; lane < lanes; lane += WIDTH) {
                     x.lane = lane & ~(WIDTH - 1);
                     x.revisited = false;
                     for (x.item = group; x.item < group + items; x.item++) {
                         if (lqcd_skips(frame->skip, x.item)) continue;
-                        visit(function, args, x, totals[x.item - group], traits);
+                        visit(function, args, x, sums ? totals[x.item - group] : NULL, traits);
                         x.revisited = true;
                     }
                 }

@@ -29,11 +29,15 @@
 /* Over the items of a column. */
 #define EACH_IN_GROUP(i, group) UNROLLED_ON_GPU (i, group)
 #define EACH_LANE(l) for (int l = 0; l < WIDTH; l++)
+/* Keeps the code for a condition out of the usual path. */
+#define RARELY(condition) __builtin_expect(!!(condition), false)
+/* What follows reads memory anew. The compiler would hold on to what it has read, and so spill it. */
+#define FREE_REGISTERS() __asm__ volatile("" ::: "memory")
 
 /* Whether the registers hold a spinor's sum beside the work on its next term. */
-enum { ROOM_FOR_SUMS = false };
-/* Stores a variable now and frees its registers, where the compiler would spill at random. */
-#define SET_ASIDE(variable) __asm__("" : "+m"(variable))
+#define ROOM_FOR_SUMS 0
+/* The size of site.kept. */
+#define KEPT_REALS 256
 
 #if REAL_BYTES == 8
 typedef double scalar;

@@ -71,15 +71,16 @@ SITE_FN bool is_native(const lqcd_view *field, const site *x)
     return field->precision == NATIVE && !lane_swap(*x) && (VECTOR_BYTES || x->geometry->lanes == 1);
 }
 
-/* Asks for the record that the same load will want a little later. */
-SITE_FN void prefetch_ahead(const char *record, int count)
+/* Asks for `count` reals that lie `distance` reals further on, which the same load will want a little later.
+ */
+SITE_FN void prefetch_ahead(const void *reals, int count, int distance)
 {
 #if VECTOR_BYTES
-    const char *later = record + (size_t)count * VECTOR_BYTES * RECORDS_AHEAD;
+    const char *later = (const char *)reals + (size_t)distance * VECTOR_BYTES;
     UNROLLED (line, (count * VECTOR_BYTES + CACHE_LINE - 1) / CACHE_LINE)
         __builtin_prefetch(later + (size_t)line * CACHE_LINE, 0, 2);
 #else
-    (void)record, (void)count;
+    (void)reals, (void)count, (void)distance;
 #endif
 }
 
@@ -158,7 +159,7 @@ SITE_FN const real *view_reals(real *room, int count, const lqcd_view *field, si
 {
     if (__builtin_expect(is_native(field, &x), true)) {
         const char *record = locate_rows(field, NATIVE, count, &x, item).first;
-        if (!x.nearby && __builtin_constant_p(count)) prefetch_ahead(record, count);
+        if (__builtin_constant_p(count)) prefetch_ahead(record, count, count * RECORDS_AHEAD);
         return (const real *)record;
     }
     const lqcd_view field_copy = *field;

@@ -120,21 +120,22 @@ SITE_CALL void store_matrix(lqcd_view field, site x, int item, const su3 *u)
 }
 
 /* A clover field has an item for each chirality, of 36 reals, or 28 if it was made from links. */
-SITE_FN clover_block stream_clover(const lqcd_view *field, site x, int chirality, bool once)
+SITE_FN const clover_block *view_clover(clover_block *room, const lqcd_view *field, site x, int chirality,
+                                        bool once)
 {
-    if (HAS_REALS(*field, 28)) {
-        pauli_block packed;
-        stream_reals((real *)&packed, 28, field, x, chirality, once);
-        return clover_from_pauli(&packed);
-    }
-    clover_block block;
-    stream_reals((real *)&block, 36, field, x, chirality, once);
-    return block;
+    if (!HAS_REALS(*field, 28))
+        return (const clover_block *)view_reals((real *)room, 36, field, x, chirality, once);
+    pauli_block packed;
+    clover_from_pauli(room, (const pauli_block *)view_reals((real *)&packed, 28, field, x, chirality, once));
+    return room;
 }
 
 SITE_FN clover_block load_clover(lqcd_view field, site x, int chirality)
 {
-    return stream_clover(&field, x, chirality, false);
+    clover_block room, block;
+    const real *from = (const real *)view_clover(&room, &field, x, chirality, false);
+    UNROLLED (i, 36) ((real *)&block)[i] = from[i];
+    return block;
 }
 
 SITE_FN void store_clover(lqcd_view field, site x, int chirality, const clover_block *block)

@@ -23,7 +23,7 @@ SITE_FN void set_clover_entry(clover_block *a, int i, int j, cplx z)
     if (i == j)
         a->diagonal[i] = z.re;
     else if (i > j)
-        a->lower[lower_index(i, j)] = z;
+        a->lower[lower_index(i, j)] = cmake(z.re, z.im);
     else
         a->lower[lower_index(j, i)] = cconj(z);
 }
@@ -36,20 +36,18 @@ typedef struct {
     su3 mixing;
 } pauli_block;
 
-SITE_FN clover_block clover_from_pauli(const pauli_block *p)
+SITE_FN void clover_from_pauli(clover_block *a, const pauli_block *p)
 {
-    clover_block a;
     UNROLLED (i, 3) {
-        a.diagonal[i] = p->unit + p->h3_diagonal[i];
-        a.diagonal[i + 3] = p->unit - p->h3_diagonal[i];
+        a->diagonal[i] = p->unit + p->h3_diagonal[i];
+        a->diagonal[i + 3] = p->unit - p->h3_diagonal[i];
         UNROLLED (j, 3) {
-            set_clover_entry(&a, i + 3, j, ENTRY(p->mixing, i, j));
+            set_clover_entry(a, i + 3, j, ENTRY(p->mixing, i, j));
             if (j >= i) continue;
-            set_clover_entry(&a, i, j, p->h3_lower[i + j - 1]);
-            set_clover_entry(&a, i + 3, j + 3, cneg(p->h3_lower[i + j - 1]));
+            set_clover_entry(a, i, j, p->h3_lower[i + j - 1]);
+            set_clover_entry(a, i + 3, j + 3, cneg(p->h3_lower[i + j - 1]));
         }
     }
-    return a;
 }
 
 /* out = a v, for six components. `out` must not be `v`. */

@@ -33,14 +33,25 @@ SITE_FN cplx su3_entry(const su3 *u, int i, int j, bool adjoint)
     return adjoint ? cconj(ENTRY(*u, j, i)) : ENTRY(*u, i, j);
 }
 
-/* u v, or u† v */
+/* w = u v or u† v, where the third row of u may lie apart from the upper two. `w` must not be `v`. */
+SITE_FN void apply_rows(color *w, const color *upper, const color *third, bool adjoint, const color *v)
+{
+    UNROLLED (i, 3) {
+        cplx sum;
+        UNROLLED (j, 3) {
+            const int row = adjoint ? j : i;
+            const cplx stored = (row < 2 ? &upper[row] : third)->c[adjoint ? i : j];
+            const cplx entry = adjoint ? cconj(stored) : stored;
+            sum = j ? cfma(entry, v->c[j], sum) : cmul(entry, v->c[j]);
+        }
+        w->c[i] = cmake(sum.re, sum.im);
+    }
+}
+
 SITE_FN color su3_apply(const su3 *u, bool adjoint, const color *v)
 {
     color w;
-    UNROLLED (i, 3) {
-        w.c[i] = cmul(su3_entry(u, i, 0, adjoint), v->c[0]);
-        UNROLLED (j, 2) w.c[i] = cfma(su3_entry(u, i, j + 1, adjoint), v->c[j + 1], w.c[i]);
-    }
+    apply_rows(&w, u->row, &u->row[2], adjoint, v);
     return w;
 }
 
@@ -121,11 +132,13 @@ SITE_FN cplx su3_determinant(const su3 *u)
 }
 
 /* The third row of an SU(3) matrix is the conjugate cross product of the first two. */
-SITE_FN void su3_complete(su3 *u)
+SITE_FN void third_row(color *third, const color *upper)
 {
-    const color cross = color_cross(&u->row[0], &u->row[1]);
-    UNROLLED (i, 3) ENTRY(*u, 2, i) = cconj(cross.c[i]);
+    const color cross = color_cross(&upper[0], &upper[1]);
+    UNROLLED (i, 3) third->c[i] = cconj(cross.c[i]);
 }
+
+SITE_FN void su3_complete(su3 *u) { third_row(&u->row[2], u->row); }
 
 /* (u - u†) / 2 */
 SITE_FN su3 su3_antihermitian(const su3 *u)

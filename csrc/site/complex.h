@@ -15,6 +15,8 @@ SITE_FN cplx czero(void) { return cmake(splat(0), splat(0)); }
 SITE_FN cplx creal_part(real re) { return cmake(re, splat(0)); }
 SITE_FN cplx cconj(cplx a) { return cmake(a.re, -a.im); }
 SITE_FN cplx cneg(cplx a) { return cmake(-a.re, -a.im); }
+/* Adding to -0 compiles to nothing, unlike adding to 0. */
+SITE_FN cplx empty_sum(void) { return cneg(czero()); }
 SITE_FN cplx cadd(cplx a, cplx b) { return cmake(a.re + b.re, a.im + b.im); }
 SITE_FN cplx csub(cplx a, cplx b) { return cmake(a.re - b.re, a.im - b.im); }
 SITE_FN cplx cscale(real a, cplx b) { return cmake(a * b.re, a * b.im); }

@@ -21,15 +21,16 @@ SITE_FN void add_twist(bool doublet, spinor *psi, spinor *plain, int chirality, 
 }
 
 /* out = block psi in one chirality, for each flavour. `out` may be psi itself. */
-SITE_FN void apply_block(spinor *out, const lqcd_view *blocks, spinor *psi, int chirality,
-                         const lqcd_local_term *term, const site *x)
+SITE_CALL void apply_block(spinor *out, const lqcd_view *blocks, spinor *psi, int chirality,
+                           const lqcd_local_term *term, const site *x)
 {
-    const clover_block block = stream_clover(blocks, *x, chirality, term->once);
+    clover_block room;
+    const clover_block *block = view_clover(&room, blocks, *x, chirality, term->once);
     UNROLLED_ON_GPU (f, term->flavours) {
         cplx v[6];
         UNROLLED (i, 6)
             v[i] = cmake(chiral_half(&psi[f], chirality)[i].re, chiral_half(&psi[f], chirality)[i].im);
-        clover_apply(chiral_half(&out[f], chirality), &block, v);
+        clover_apply(chiral_half(&out[f], chirality), block, v);
     }
 }
 

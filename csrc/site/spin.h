@@ -67,13 +67,19 @@ SITE_FN half_spinor spin_project(const spinor *psi, int mu, real sign)
     return h;
 }
 
+/* The number h in spin s of a half spinor stands for one in spin s of the spinor, and one in its
+ * gamma_column. */
+SITE_FN void add_reconstructed_entry(cplx *upper, cplx *lower, cplx h, int s, int mu, real sign)
+{
+    *upper = cadd(*upper, h);
+    *lower = cfma_real(sign, crotate(h, 4 - gamma_power(mu, s)), *lower);
+}
+
 /* Adds the spinor that spin_project gave the upper half of. */
 SITE_FN void add_reconstructed(spinor *sum, const half_spinor *h, int mu, real sign)
 {
     UNROLLED (s, 2)
-        UNROLLED (c, 3) {
-            cplx *lower = &sum->s[gamma_column(mu, s)].c[c];
-            sum->s[s].c[c] = cadd(sum->s[s].c[c], h->s[s].c[c]);
-            *lower = cfma_real(sign, crotate(h->s[s].c[c], 4 - gamma_power(mu, s)), *lower);
-        }
+        UNROLLED (c, 3)
+            add_reconstructed_entry(&sum->s[s].c[c], &sum->s[gamma_column(mu, s)].c[c], h->s[s].c[c], s, mu,
+                                    sign);
 }

@@ -1,98 +1,9 @@
 /* The Wilson operator: one kernel, with any clover term and twist, and the packing of its halo. */
 #include "site/access.h"
 
-#include "site/boundary.h"
+#include "site/hops.h"
 #include "site/local_term.h"
 #include "site/regions.h"
-
-/* H takes (1 - gamma_mu) from ahead and (1 + gamma_mu) from behind; H† the reverse. */
-SITE_FN real projector_sign(bool dagger, int step) { return splat(dagger ? step : -step); }
-
-/* The link that a hop from y = x + step mu uses, with its lanes as carry_half_spinor wants them. */
-SITE_FN su3 hop_link(const hop_args *a, site x, site y, int mu, int step)
-{
-    site base = step > 0 ? x : unaligned(y);
-    base.nearby = x.revisited;
-    return stream_matrix(&a->links, base, mu, a->links_once);
-}
-
-/* The part of a hop that belongs to the sending site y: the projection and, from behind, its link. */
-SITE_FN void carry_half_spinor(half_spinor *h, const hop_args *a, site y, int item, const su3 *link, int mu,
-                               int step, real sign)
-{
-    spinor room;
-    y.nearby = mu < 2; /* the sites before x have read it */
-    const spinor *psi = view_spinor(&room, &a->in, unaligned(y), item);
-    UNROLLED (s, 2) {
-        color v = projected_spin(psi, s, mu, sign);
-        if (step < 0) v = su3_apply(link, true, &v);
-        align_reals((real *)&v, 6, y);
-        set_color(&h->s[s], &v);
-        if (step < 0) SET_ASIDE(h->s[s]);
-    }
-}
-
-SITE_FN void apply_boundary_phase(half_spinor *h, const hop_args *a, site x, int mu, int step)
-{
-    const bool edge = at_edge(x, mu, step);
-    if (!((a->phased >> mu) & 1) || !could_be(edge)) return;
-    const cplx factor = edge_phase(&a->boundary, x, mu, step, edge);
-    const bool is_real = !((a->complex_phases >> mu) & 1);
-    UNROLLED (i, 6)
-        COMPONENT(*h, i) = is_real ? cscale(factor.re, COMPONENT(*h, i)) : cmul(factor, COMPONENT(*h, i));
-}
-
-/* The upper half of the hop from y = x + step mu. */
-SITE_FN void half_hop(half_spinor *h, const hop_args *a, site x, site y, int item, const su3 *link, int mu,
-                      int step, real sign)
-{
-    half_spinor ahead, *arrived = step > 0 ? &ahead : h;
-    if (is_split(x, mu) && at_edge(x, mu, step))
-        load_half_spinor(arrived, a->halo, halo_site(x, mu, step), item);
-    else
-        carry_half_spinor(arrived, a, y, item, link, mu, step, sign);
-    UNROLLED (s, 2) {
-        if (step < 0) break;
-        const color v = su3_apply(link, false, &ahead.s[s]);
-        set_color(&h->s[s], &v);
-        SET_ASIDE(h->s[s]);
-    }
-    apply_boundary_phase(h, a, x, mu, step);
-}
-
-/* The eight ways from a site are forwards and backwards along x, then along y, and so on. */
-SITE_FN int step_of(int way) { return way % 2 ? -1 : 1; }
-
-SITE_FN void add_way(spinor *sum, const half_spinor *h, int way, bool dagger)
-{
-    if (way == 0) {
-        UNROLLED (i, 12) COMPONENT(*sum, i) = cneg(czero()); /* adding to -0 compiles to nothing */
-    }
-    add_reconstructed(sum, h, way / 2, projector_sign(dagger, step_of(way)));
-}
-
-/* hopped = H in, or H† in, for the flavours of a column, which share their links. */
-SITE_FN void sum_hops(bool dagger, spinor *hopped, const hop_args *a, site x)
-{
-    const int flavours = a->local.flavours > 1 ? 2 : 1;
-    half_spinor halves[2][8];
-    UNROLLED (way, 8) {
-        const int mu = way / 2, step = step_of(way);
-        const site y = periodic_neighbor(x, mu, step);
-        const su3 link = hop_link(a, x, y, mu, step);
-        UNROLLED_ON_GPU (f, flavours) {
-            half_hop(&halves[f][way], a, x, y, x.item * flavours + f, &link, mu, step,
-                     projector_sign(dagger, step));
-            if (ROOM_FOR_SUMS) add_way(&hopped[f], &halves[f][way], way, dagger);
-        }
-    }
-    if (ROOM_FOR_SUMS) return;
-    UNROLLED_ON_GPU (f, flavours) {
-        spinor sum;
-        UNROLLED (way, 8) add_way(&sum, &halves[f][way], way, dagger);
-        UNROLLED (s, 4) set_color(&hopped[f].s[s], &sum.s[s]);
-    }
-}
 
 SITE_FN void apply_factor(spinor *psi, const hop_args *a, int factor, const site *x)
 {
@@ -126,8 +37,8 @@ SITE_FN void hop(const hop_args *a, site x, real *sums)
 {
     if (!enter_region(&x, a->region)) return;
     spinor hopped[2];
-    WITH_CONSTANT(a->dagger, sum_hops, hopped, a, x);
     const site here = x;
+    sum_hops(hopped, a, &here);
     finish_site(a, &here, hopped, sums);
 }
 

@@ -1,0 +1,9 @@
+/* sum_hops(hopped, a, x) sets hopped[f] = H in, or H† in, for each flavour f of the column x->item. The order
+ * of its work depends on the registers. */
+#pragma once
+
+#if ROOM_FOR_SUMS
+#include "site/hops_at_once.h"
+#else
+#include "site/hops_in_stages.h"
+#endif
