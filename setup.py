@@ -1,4 +1,7 @@
-"""Builds lqcd._core: the C core once, and each folder of kernels for each instruction set and precision."""
+"""Builds lqcd._core: the C core once, and each folder of kernels for each instruction set and precision.
+
+AVX-512 is left out if this machine lacks it, unless LQCD_ALL_CPUS=1. Every build runs on every CPU.
+"""
 
 import os
 import platform
@@ -17,22 +20,14 @@ FLAGS = ["-std=gnu11", "-O2", "-fPIC", "-fvisibility=hidden", "-fno-strict-alias
 WARNINGS = ["-Wall", "-Wextra", "-Wno-unused-parameter", "-Wno-missing-field-initializers", "-Wno-psabi"]
 # Kernels are on vectors already. Vectorising their index arithmetic only stalls its loads.
 KERNEL_FLAGS = ["-ffp-contract=fast", "-fno-math-errno", "-fno-tree-slp-vectorize"]
-# The hopping term has no registers to spare, so GCC would only spill what it hoists or duplicates.
-HOPPING_FLAGS = [
-    "-fno-thread-jumps",
-    "-fno-tree-pre",
-    "-fno-tree-loop-im",
-    "-fno-move-loop-invariants",
-    "-fno-ivopts",
-]
-SLOWEST_FOLDERS = ("gauge", "hopping", "solvers")  # start first, so that no core waits for them at the end
-# The name of a build, the bytes in its vectors, and its flags.
-BUILDS = [("scalar", 0, []), ("baseline", 16, [])]
-if platform.machine().lower() in ("x86_64", "amd64"):
-    AVX2 = ["-mavx2", "-mfma"]
-    BUILDS += [("avx2", 32, AVX2), ("avx512", 64, [*AVX2, "-mavx512dq", "-mavx512bw", "-mavx512vl"])]
+SLOWEST_FOLDERS = ("gauge", "solvers", "wilson")  # start first, so that no core waits for them at the end
 
 Unit = tuple[str, Path, list[str]]  # an object's name, its source and its flags
+Build = tuple[str, int, list[str]]  # an instruction set's name, the bytes in its vectors, and its flags
+
+PORTABLE: list[Build] = [("scalar", 0, []), ("baseline", 16, [])]
+AVX2: Build = ("avx2", 32, ["-mavx2", "-mfma"])
+AVX512: Build = ("avx512", 64, ["-mavx2", "-mfma", "-mavx512dq", "-mavx512bw", "-mavx512vl"])
 
 
 def written(target: Path, text: str) -> Path:
@@ -42,7 +37,7 @@ def written(target: Path, text: str) -> Path:
     return target
 
 
-def kernel_units(build_folder: Path, hopping_flags: list[str]) -> list[Unit]:
+def kernel_units(build_folder: Path, builds: list[Build]) -> list[Unit]:
     """The families of kernels in one folder are compiled together, and so share their functions."""
     units = []
     folders = [path for path in Path("csrc/site/kernels").iterdir() if path.is_dir()]
@@ -50,8 +45,8 @@ def kernel_units(build_folder: Path, hopping_flags: list[str]) -> list[Unit]:
         families = sorted(path.relative_to("csrc").as_posix() for path in folder.glob("*.h"))
         listing = "".join(f'#define FAMILY "{name}"\n#include FAMILY\n#undef FAMILY\n' for name in families)
         header = written(build_folder / f"{folder.name}.h", listing)
-        lanewise, own = folder.name == "lanewise", hopping_flags if folder.name == "hopping" else []
-        for build, vector_bytes, flags in BUILDS[:1] if lanewise else BUILDS:
+        lanewise = folder.name == "lanewise"
+        for build, vector_bytes, flags in builds[:1] if lanewise else builds:
             for real_bytes in (8,) if lanewise else (8, 4):
                 macros = {
                     "FAMILIES": f'"{header.as_posix()}"',
@@ -62,7 +57,7 @@ def kernel_units(build_folder: Path, hopping_flags: list[str]) -> list[Unit]:
                 }
                 defines = [f"-D{name}={value}" for name, value in macros.items()]
                 name = f"kernels-{folder.name}-{build}-{real_bytes}"
-                units.append((name, Path("csrc/cpu/family.c"), [*KERNEL_FLAGS, *own, *flags, *defines]))
+                units.append((name, Path("csrc/cpu/family.c"), [*KERNEL_FLAGS, *flags, *defines]))
     return units
 
 
@@ -96,7 +91,10 @@ class BuildCore(build_ext):
         has_openmp = "-fno-openmp" not in self.cflags and self.accepts("-fopenmp", "-include", "omp.h")
         openmp = ["-fopenmp"] if has_openmp else []
         python = ["-isystem", sysconfig.get_path("include"), "-isystem", numpy.get_include()]
-        units = kernel_units(self.folder, HOPPING_FLAGS if self.accepts(*HOPPING_FLAGS) else [])
+        builds = self.builds()
+        if AVX512 not in builds:
+            self.cflags.append("-DWITHOUT_AVX512")
+        units = kernel_units(self.folder, builds)
         for source in [*map(Path, extension.sources), embed_headers(self.folder / "headers.c")]:
             flags = {"python": python, "cpu": openmp}.get(source.parent.name, [])
             units.append((f"{source.parent.name}-{source.stem}", source, flags))
@@ -109,9 +107,18 @@ class BuildCore(build_ext):
             extra_postargs=openmp,
         )
 
-    def accepts(self, *flags: str) -> bool:
+    def builds(self) -> list[Build]:
+        """Narrower instruction sets are always needed, for lattices that cannot fill the widest vectors."""
+        if platform.machine().lower() not in ("x86_64", "amd64"):
+            return PORTABLE
+        wanted = os.environ.get("LQCD_ALL_CPUS", "0") not in ("", "0")
+        if wanted or self.accepts("-march=native", source="int main(void) { return __AVX512VL__; }"):
+            return [*PORTABLE, AVX2, AVX512]
+        return [*PORTABLE, AVX2]
+
+    def accepts(self, *flags: str, source: str = "int main(void) {}") -> bool:
         command = [*self.cc, *flags, "-x", "c", "-", "-o", str(self.folder / "probe")]
-        return not subprocess.run(command, input=b"int main(void) {}", capture_output=True).returncode
+        return not subprocess.run(command, input=source.encode(), capture_output=True).returncode
 
     def compile_unit(self, unit: Unit) -> str:
         name, source, flags = unit

@@ -172,7 +172,6 @@ static lqcd_status scatter(lqcd_device *device, lqcd_zone_part part, const void 
 
 static lqcd_device cpu = {.ordinal = -1,
                           .tile_indices = 1,
-                          .max_lanes = 4,
                           .cache_bytes = 16 << 20,
                           .lock = PTHREAD_MUTEX_INITIALIZER,
                           .allocate = allocate,
@@ -209,13 +208,22 @@ __attribute__((constructor)) static void watch_forks(void)
     pthread_atfork(before_fork, after_fork, after_fork_in_child);
 }
 
-static void detect(void)
+int lqcd_cpu_hardware_lanes(void)
 {
 #ifdef __x86_64__
-    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) cpu.max_lanes = 8;
     if (__builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw") &&
         __builtin_cpu_supports("avx512vl"))
-        cpu.max_lanes = 16;
+        return 16;
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) return 8;
+#endif
+    return 4;
+}
+
+static void detect(void)
+{
+    cpu.max_lanes = lqcd_cpu_hardware_lanes();
+#ifdef WITHOUT_AVX512
+    if (cpu.max_lanes > 8) cpu.max_lanes = 8;
 #endif
 #ifdef _SC_LEVEL3_CACHE_SIZE
     /* This is a whole socket's cache. On an EPYC, eight cores reach 32 MB of it. */

@@ -5,6 +5,9 @@
 
 lqcd_device *lqcd_cpu(void);
 
+/* The floats in this CPU's widest vectors, whether or not the build has kernels for them. */
+int lqcd_cpu_hardware_lanes(void);
+
 /* Keeps to vectors of that many floats, if the CPU has wider ones. Call it before any lattice is made. */
 void lqcd_cpu_limit_lanes(int most);
 

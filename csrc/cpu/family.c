@@ -85,22 +85,13 @@ SITE_FN void loop(site_function *function, const lqcd_traits traits, const void 
 #define DECLARE_LOOPS(name, build) lqcd_cpu_loop PASTE(name, build, 8), PASTE(name, build, 4)
 
 #if LANEWISE
-#define ALL_LOOPS(name)                                                                                      \
-    {                                                                                                        \
-        {                                                                                                    \
-            PASTE(name, scalar, 8)                                                                           \
-        }                                                                                                    \
-    }
-#elif defined(__x86_64__)
-#define ALL_LOOPS(name)                                                                                      \
-    {                                                                                                        \
-        LOOPS(name, scalar), LOOPS(name, baseline), LOOPS(name, avx2), LOOPS(name, avx512)                   \
-    }
+#define ALL_LOOPS(name) [LQCD_SCALAR][0] = PASTE(name, scalar, 8)
+#elif !defined(__x86_64__)
+#define ALL_LOOPS(name) LOOPS(name, scalar), LOOPS(name, baseline)
+#elif defined(WITHOUT_AVX512)
+#define ALL_LOOPS(name) LOOPS(name, scalar), LOOPS(name, baseline), LOOPS(name, avx2)
 #else
-#define ALL_LOOPS(name)                                                                                      \
-    {                                                                                                        \
-        LOOPS(name, scalar), LOOPS(name, baseline)                                                           \
-    }
+#define ALL_LOOPS(name) LOOPS(name, scalar), LOOPS(name, baseline), LOOPS(name, avx2), LOOPS(name, avx512)
 #endif
 
 /* The scalar double build also holds the kernel's description. */
@@ -115,7 +106,7 @@ SITE_FN void loop(site_function *function, const lqcd_traits traits, const void 
                                     .family = FAMILY,                                                        \
                                     .args_size = sizeof(id##_args),                                          \
                                     .lanewise = LANEWISE,                                                    \
-                                    .loops = ALL_LOOPS(id)};                                                 \
+                                    .loops = {ALL_LOOPS(id)}};                                               \
     __attribute__((constructor)) static void enrol_##id(void)                                                \
     {                                                                                                        \
         typedef id##_args args;                                                                              \

@@ -51,7 +51,8 @@ static PyObject *describe(PyObject *module, PyObject *ordinal)
     lqcd_device *device;
     if (!as_device(ordinal, &device)) return NULL;
     if (device->ordinal < 0)
-        return Py_BuildValue("{sisi}", "lanes", device->max_lanes, "threads", lqcd_cpu_threads());
+        return Py_BuildValue("{sisisi}", "lanes", device->max_lanes, "hardware_lanes",
+                             lqcd_cpu_hardware_lanes(), "threads", lqcd_cpu_threads());
     const lqcd_gpu *gpu = (lqcd_gpu *)device;
     return Py_BuildValue("{sssy#sisK}", "name", gpu->name, "uuid", gpu->uuid, (Py_ssize_t)sizeof gpu->uuid,
                          "architecture", gpu->architecture, "stream", (lqcd_bits)gpu->stream);

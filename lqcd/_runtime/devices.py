@@ -18,17 +18,21 @@ INSTRUCTION_SETS = {"baseline": 4, "avx2": 8, "avx512": 16}
 _VECTOR_NAMES = {4: "128-bit vectors", 8: "AVX2", 16: "AVX-512"}
 _held_to = os.environ.get("LQCD_CPU", "")
 _widest_lanes: int = core.describe(CPU)["lanes"]
+_hardware_lanes: int = core.describe(CPU)["hardware_lanes"]
+_UNBUILT = "lqcd was compiled on a CPU without AVX-512; install it again with LQCD_ALL_CPUS=1 to use that"
 core.limit_lanes(INSTRUCTION_SETS.get(_held_to, _widest_lanes))
 
 
 def instruction_sets() -> list[str]:
-    """The values of LQCD_CPU that this CPU can run, the widest last."""
+    """The values of LQCD_CPU that this CPU and this build can run, the widest last."""
     return [name for name, lanes in INSTRUCTION_SETS.items() if lanes <= _widest_lanes]
 
 
 def _check_instruction_set() -> None:
     if _held_to and _held_to not in INSTRUCTION_SETS:
         raise ValueError(f"LQCD_CPU must be 'baseline', 'avx2' or 'avx512', not {_held_to!r}")
+    if _held_to and _widest_lanes < INSTRUCTION_SETS[_held_to] <= _hardware_lanes:
+        raise ValueError(f"LQCD_CPU={_held_to!r} asks for kernels that this build lacks: {_UNBUILT}")
     if _held_to and _held_to not in instruction_sets():
         raise ValueError(
             f"LQCD_CPU={_held_to!r} asks for more than this CPU has; "
@@ -140,5 +144,7 @@ def describe(number: int) -> str:
     _check_instruction_set()
     vectors = _VECTOR_NAMES[facts["lanes"]]
     if _held_to:
-        vectors += f" (LQCD_CPU={_held_to}; the CPU has {_VECTOR_NAMES[_widest_lanes]})"
+        vectors += f" (LQCD_CPU={_held_to}; the CPU has {_VECTOR_NAMES[_hardware_lanes]})"
+    elif _widest_lanes < _hardware_lanes:
+        vectors += f" ({_UNBUILT})"
     return f"{vectors}, {facts['threads']} thread{'s' * (facts['threads'] > 1)}"

@@ -149,5 +149,16 @@ def test_a_variable_holds_the_cpu_to_an_instruction_set():
 def test_an_unknown_or_absent_instruction_set_is_refused(monkeypatch, name, message):
     monkeypatch.setattr(devices, "_held_to", name)
     monkeypatch.setattr(devices, "_widest_lanes", 8)
+    monkeypatch.setattr(devices, "_hardware_lanes", 8)
     with pytest.raises(ValueError, match=message):
+        lqcd.Lattice((2, 2, 2, 2), device="cpu")
+
+
+def test_a_build_from_a_narrower_cpu_says_how_to_widen_it(monkeypatch):
+    monkeypatch.setattr(devices, "_held_to", "")
+    monkeypatch.setattr(devices, "_widest_lanes", 8)
+    monkeypatch.setattr(devices, "_hardware_lanes", 16)
+    assert "LQCD_ALL_CPUS=1" in devices.describe(devices.CPU)
+    monkeypatch.setattr(devices, "_held_to", "avx512")
+    with pytest.raises(ValueError, match=r"this build lacks.*LQCD_ALL_CPUS=1"):
         lqcd.Lattice((2, 2, 2, 2), device="cpu")
