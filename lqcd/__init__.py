@@ -27,8 +27,10 @@ from lqcd._io.spinor import read_spinor
 from lqcd._measure.correlators import meson, nucleon, pion
 from lqcd._measure.quark_smearing import smear
 from lqcd._measure.sources import noise_source, point_source, volume_source, wall_source
+from lqcd._measure.staggered import corner_wall_source, spin_taste, staggered_mesons
 from lqcd._multigrid.multigrid import Multigrid
 from lqcd._operators.operator import Operator
+from lqcd._quarks.staggered.operators import HISQ, Staggered
 from lqcd._quarks.wilson.clover import CloverField
 from lqcd._quarks.wilson.dirac import Dirac
 from lqcd._runtime.devices import release_memory
@@ -48,6 +50,7 @@ from lqcd.solvers import Solution
 __version__ = "0.1.0"
 
 __all__ = [
+    "HISQ",
     "HMC",
     "OMF2",
     "OMF4",
@@ -79,9 +82,11 @@ __all__ = [
     "SingularError",
     "Solution",
     "SpinorField",
+    "Staggered",
     "Stout",
     "TwoFlavors",
     "check_force",
+    "corner_wall_source",
     "flow",
     "gamma",
     "heatbath",
@@ -96,6 +101,8 @@ __all__ = [
     "release_memory",
     "smear",
     "solvers",
+    "spin_taste",
+    "staggered_mesons",
     "synchronize",
     "volume_source",
     "wall_source",

@@ -98,6 +98,13 @@ class Operator:
     def normal(self) -> Operator: ...
     def shifted(self, shift: float, /) -> Operator: ...
 
+class Staggered:
+    def __init__(self, short_links: Field, long_links: Field | None, long_weight: float, /) -> None: ...
+    def hop(self, out: Field, a: float, source: Field, b: float, y: Field | None, /) -> None:
+        """out = a D source + b y."""
+    def form(self, a: float, b: float, squared: bool, /) -> Operator:
+        """a D + b on whole fields, or a D² + b on those of one parity."""
+
 class Wilson:
     def __init__(
         self,

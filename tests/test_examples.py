@@ -20,6 +20,7 @@ SMALL = {
     "hadron_masses": f"extents, kappa, plateau = (4, 4, 4, 8), 0.12, (1, 2); {CHAIN}",
     "flow_and_topology": f"extents, beta, time = (4, 4, 4, 4), 4.5, 2.0; {CHAIN}",
     "kaon": f"extents, mu_light, plateau = (4, 4, 4, 8), 0.2, (1, 2); {CHAIN}",
+    "taste_splitting": f"extents, mass, plateau = (4, 4, 4, 8), 0.3, (1, 2); {CHAIN}",
     "own_observable": f"extents = (4, 4, 4, 4); {CHAIN}",
     "own_action": "extents, trajectories, thermalization = (2, 2, 2, 4), 10, 4",
 }

@@ -37,7 +37,7 @@ typedef struct {
 } OperatorObject;
 
 extern PyTypeObject Lattice_Type, Field_Type, Buffer_Type, Kernel_Type, Wilson_Type, Operator_Type,
-    Level_Type;
+    Level_Type, Staggered_Type;
 extern PyMethodDef lqcd_device_functions[], lqcd_kernel_functions[], lqcd_profile_functions[],
     lqcd_dlpack_functions[], lqcd_solve_functions[], lqcd_source_functions[], lqcd_multigrid_functions[];
 extern const lqcd_services lqcd_python_services;

@@ -16,6 +16,8 @@ from lqcd._bench import (
     multigrid_survey,
     ranks,
     solves,
+    staggered,
+    staggered_dynamics,
 )
 
 TOPICS = [
@@ -23,10 +25,12 @@ TOPICS = [
     kernels.rows,
     ranks.rows,
     solves.rows,
+    staggered.rows,
     eigenvalues.rows,
     heatbath.rows,
     hmc.rows,
     dynamical.rows,
+    staggered_dynamics.rows,
     multigrid_costs.rows,
     multigrid.rows,
     multigrid_forces.rows,

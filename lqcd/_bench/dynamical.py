@@ -33,7 +33,7 @@ def _chain(U: lqcd.GaugeField, length: int) -> lqcd.HMC:
     return hmc
 
 
-def _tiled(U: lqcd.GaugeField, copies: Sequence[int], bench: Bench) -> lqcd.GaugeField:
+def tiled(U: lqcd.GaugeField, copies: Sequence[int], bench: Bench) -> lqcd.GaugeField:
     links = np.tile(U.to_array(), (1, *copies[::-1], 1, 1))
     return lqcd.GaugeField.from_array(lqcd.Lattice(links.shape[4:0:-1], device=bench.device), links)
 
@@ -59,4 +59,4 @@ def rows(bench: Bench) -> Iterator[Row]:
     if bench.wants(SMALL):
         yield _row(SMALL, hmc, 3)
     if bench.wants(LARGE) and bench.on_gpu and bench.comm is None and bench.extents is None:
-        yield _row(LARGE, _chain(_tiled(hmc.U, (3, 3, 3, 3), bench), 2), 1)
+        yield _row(LARGE, _chain(tiled(hmc.U, (3, 3, 3, 3), bench), 2), 1)

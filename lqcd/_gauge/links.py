@@ -1,7 +1,7 @@
 """How links are stored: their precisions, their compression, and their distance from SU(3)."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from types import MappingProxyType
 from typing import Any, ClassVar, Self, TypeVar
 
@@ -17,6 +17,7 @@ from lqcd._runtime.lattice import BOTH, Lattice, block_of
 from lqcd._runtime.ranks import global_max
 
 L = TypeVar("L", bound="Links")
+T = TypeVar("T")
 
 # How far links of each precision may be from SU(3), and still be compressed.
 COMPRESSIBLE = {"double": 1e-12, "single": 1e-5, "half": 1e-3}
@@ -147,6 +148,13 @@ def reunitarized(out: L, U: Links) -> L:
 def assume_su3_distance(U: Links, distance: float) -> None:
     """For new links of which that is known without measuring."""
     U._cache["distance"] = distance
+
+
+def kept_with(U: Links, name: str, make: Callable[[], T]) -> T:
+    """What is made from the links once, and lives as long as they do. It must not refer to them."""
+    if name not in U._cache:
+        U._cache[name] = make()
+    return U._cache[name]
 
 
 def with_metadata(U: L, metadata: Mapping[str, Any]) -> L:

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from lqcd._fields.base import check_compatible, empty
+from lqcd._fields.color import ColorField
 from lqcd._fields.gamma import gamma_matrix
 from lqcd._fields.scalar import ScalarField, checked_momentum
 from lqcd._fields.slices import slice_sums
@@ -15,9 +16,9 @@ from lqcd._runtime import checks, kernels
 from lqcd._runtime.ranks import require_same
 
 
-def pion(S: SpinorField) -> NDArray[np.float64]:
+def pion(S: SpinorField | ColorField) -> NDArray[np.float64]:
     """The charged pion correlator over global t: the sum of |S|^2 over each time slice and the batch."""
-    squares = slice_sums(checks.instance("S", S, SpinorField))[..., 2]
+    squares = slice_sums(S if isinstance(S, ColorField) else checks.instance("S", S, SpinorField))[..., 2]
     return squares.reshape(-1, S.lattice.shape[0]).sum(axis=0)
 
 

@@ -17,7 +17,7 @@ from lqcd._quarks.protocols import Coarsening, LinkDerivative
 from lqcd._runtime import checks
 from lqcd._runtime.lattice import BOTH
 from lqcd.solvers._deflation import Eigenpairs
-from lqcd.solvers._driver import solving
+from lqcd.solvers._driver import Driver, solving
 from lqcd.solvers._reduced import Preconditioning, solve_reduced
 from lqcd.solvers._slices import DEFAULT_SLICE_RTOL
 from lqcd.solvers._solution import Solution
@@ -59,6 +59,18 @@ class QuarkOperator(EvenOddOperator):
 
     def _coarsening(self) -> Coarsening:
         raise TypeError(f"multigrid does not serve {type(self).__name__}")
+
+    def _solve(
+        self,
+        driver: Driver,
+        methods: tuple[str, ...] | Preconditioning,
+        guess: VectorField | None,
+        deflation: Eigenpairs | None,
+        slice_rtol: float | None,
+        progress: bool,
+    ) -> Solution:
+        """`solve`, once its options are checked."""
+        return solve_reduced(driver, EvenSites(self), methods, guess, deflation, slice_rtol, progress)
 
     def _solve_adjoint(self, b: VectorField, **options: Any) -> Solution:
         return _AdjointAction(self).solve(b, **options)
@@ -178,17 +190,14 @@ class QuarkOperator(EvenOddOperator):
             methods = method
             if not isinstance(checked_method(method), Preconditioning):
                 methods = (method,) if method != "auto" else self._methods() if deflation is None else ("cg",)
-            return solve_reduced(driver, EvenSites(self), methods, guess, deflation, slice_rtol, progress)
+            return self._solve(driver, methods, guess, deflation, slice_rtol, progress)
 
     def propagator(self, source: V, **solve_options: Any) -> V:
         """The quark propagator: for Wilson quarks, 2 kappa M⁻¹ source. The options are those of `solve`.
 
         Each time slice is right to `slice_rtol` of its own size: by default to 1e-5, or to a looser `rtol`.
         """
-        rtol = solve_options.get("rtol")
-        looser = isinstance(rtol, numbers.Real) and float(rtol) > DEFAULT_SLICE_RTOL
-        solve_options.setdefault("slice_rtol", rtol if looser else DEFAULT_SLICE_RTOL)
-        propagator = self.solve(source, **solve_options).x
+        propagator = self.solve(source, **with_slice_rtol(solve_options)).x
         propagator *= self._normalisation()
         return propagator
 
@@ -222,6 +231,13 @@ class _AdjointAction(QuarkOperator):
         return self._quarks._combine(out, hopped, local, not dagger)
 
 
+def with_slice_rtol(options: dict[str, Any]) -> dict[str, Any]:
+    """A solve's options, with a propagator's default for `slice_rtol`."""
+    rtol = options.get("rtol")
+    looser = isinstance(rtol, numbers.Real) and float(rtol) > DEFAULT_SLICE_RTOL
+    return {"slice_rtol": rtol if looser else DEFAULT_SLICE_RTOL} | options
+
+
 def checked_method(method: Any) -> Any:
     if isinstance(method, Preconditioning):
         return method
@@ -239,6 +255,10 @@ def determinant_form(D: QuarkOperator) -> Form:
 def new_derivative(D: QuarkOperator, projected: bool) -> LinkDerivative:
     """An empty sum, for D and other operators of its action on its links. A projected one is a force."""
     return D._derivative(projected)
+
+
+def normalisation_of(D: QuarkOperator) -> float:
+    return D._normalisation()
 
 
 def coarsening_of(D: QuarkOperator) -> Coarsening:

@@ -95,6 +95,10 @@ def fill(
     lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
     out: _Field, numbers: ArrayLike,
 ) -> _Sums: ...
+def first_staples(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    out: _Field, links: _Field, middle: _Field, ghost_directions: int = ..., ghost_depth: int = ...,
+) -> _Sums: ...
 def flow_stage(
     lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
     out: _Field, exponent: _Field | None = ..., links: _Field, previous: _Field | None = ..., first: _Field | None = ..., weight: float, carry: float, drift: float, inward: float, ghost_directions: int = ..., ghost_depth: int = ...,
@@ -114,6 +118,10 @@ def heatbath(
 def heatbath_staples(
     lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
     out: _Field, links: _Field, mu: int, weights: ArrayLike, ghost_directions: int = ..., ghost_depth: int = ...,
+) -> _Sums: ...
+def hop_gradient(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    out: _Field, earlier: _Field | None = ..., chi: _Field, psi: _Field, boundary: Sequence[complex], factor: float, steps: int, ghost_directions: int = ..., ghost_depth: int = ...,
 ) -> _Sums: ...
 def hop_into_blocks(
     lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
@@ -150,6 +158,10 @@ def largest(
 def largest_outside(
     lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
     field: _Field, first: int, last: int,
+) -> _Sums: ...
+def long_hop_pullback(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    out: _Field, earlier: _Field | None = ..., links: _Field, gradient: _Field, ghost_directions: int = ..., ghost_depth: int = ...,
 ) -> _Sums: ...
 def make_clover(
     lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
@@ -203,6 +215,10 @@ def overrelax(
     lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
     out: _Field, links: _Field, mu: int, open_time: int, weights: ArrayLike, ghost_directions: int = ..., ghost_depth: int = ...,
 ) -> _Sums: ...
+def pair_hops(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    out: _Field, hops: _Field, steps: int, ghost_directions: int = ..., ghost_depth: int = ...,
+) -> _Sums: ...
 def plane_wave(
     lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
     out: _Field, momentum: ArrayLike, t: int,
@@ -255,9 +271,21 @@ def scale_slices(
     lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
     field: _Field, factors: ArrayLike,
 ) -> _Sums: ...
+def second_staples(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    out: _Field, links: _Field, middle: _Field, first: _Field, own: float, twice: float, beside: float, stapled: float, ghost_directions: int = ..., ghost_depth: int = ...,
+) -> _Sums: ...
 def shift(
     lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
     out: _Field, source: _Field, mu: int, steps: int, boundary: Sequence[complex], ghost_directions: int = ..., ghost_depth: int = ...,
+) -> _Sums: ...
+def side_gradient(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    out: _Field, earlier: _Field | None = ..., links: _Field, left: _Field, right: _Field, factor: float, crossed: int, ghost_directions: int = ..., ghost_depth: int = ...,
+) -> _Sums: ...
+def signed_hops(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    out: _Field, links: _Field, added: _Field | None = ..., boundary: Sequence[complex], weight: float, steps: int, ghost_directions: int = ..., ghost_depth: int = ...,
 ) -> _Sums: ...
 def slice_combinations(
     lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
@@ -299,6 +327,10 @@ def su3_defect(
     lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
     links: _Field, open_time: int,
 ) -> _Sums: ...
+def third_staples(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    out: _Field, links: _Field, middle: _Field, second: _Field, own: float, ghost_directions: int = ..., ghost_depth: int = ...,
+) -> _Sums: ...
 def time_lines(
     lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
     out: _Field, links: _Field,
@@ -318,6 +350,10 @@ def unfold_clover(
 def unitarity_defect(
     lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
     links: _Field, open_time: int,
+) -> _Sums: ...
+def unitarize(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    out: _Field, source: _Field, gradient: _Field | None = ...,
 ) -> _Sums: ...
 def write_array(
     lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,

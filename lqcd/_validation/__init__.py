@@ -1,12 +1,13 @@
 """The checks of `lqcd validate`. Each group is a function of a Setting that yields Checks."""
 
-from lqcd._validation import dynamics, ensembles, exact
+from lqcd._validation import dynamics, ensembles, exact, staggered
 
 QUICK = {
     "symmetries": exact.symmetries,
     "free field": exact.free_field,
     "Abelian background": exact.abelian_background,
     "formats and devices": exact.formats_and_devices,
+    "staggered quarks": staggered.checks,
     "forces": dynamics.forces,
     "short chains": dynamics.short_chains,
 }

@@ -80,6 +80,21 @@ def _twisted(kappa: float, **times_two_kappa: float) -> dict[str, Any]:
 # For a chain that must be long. The accept test makes up for rough forces.
 _ROUGH: dict[str, Any] = {"solver": {"rtol": 1e-9}, "force_rtol": 1e-3}
 _LARGE: dict[str, Any] = {"source": "the literature", "extents": (16, 16, 16, 16), "length": 500}
+_MILC: dict[str, Any] = {
+    "source": "MILC",
+    "steps": 6,
+    "thermalization": 50,
+    "length": 1500,
+    "largest_error": 1.1e-3,
+}
+
+
+def _rooted(
+    action: type[lqcd.Staggered], mass: float, flavours: int, over: float | None = None
+) -> lqcd.Determinant:
+    heavier = None if over is None else lambda U: action(U, mass=over)
+    return lqcd.Determinant(lambda U: action(U, mass=mass), flavours / 4, over=heavier, **_ROUGH)
+
 
 ENSEMBLES = {
     "ensemble A": Ensemble(
@@ -114,6 +129,16 @@ ENSEMBLES = {
         5.6,
         lambda: [TwoFlavors(**_twisted(0.138, mu=0.01), csw=1.0)],
         {"plaquette": (0.57382, 5e-5)},
+    ),
+    "staggered 5.2": Ensemble(
+        GaugeAction, 5.2, lambda: [_rooted(lqcd.Staggered, 0.1, 2)], {"plaquette": (0.45545, 141e-5)}, **_MILC
+    ),
+    "HISQ 3.6": Ensemble(
+        GaugeAction.symanzik,
+        3.6,
+        lambda: [_rooted(lqcd.HISQ, 0.1, 2, over=0.2), _rooted(lqcd.HISQ, 0.2, 3)],
+        {"plaquette": (0.49351, 111e-5)},
+        **_MILC,
     ),
     "quenched 6.0": Ensemble(GaugeAction, 6.0, None, {"plaquette": (0.593678, 24e-6)}, **_LARGE),
     "quenched 6.2": Ensemble(GaugeAction, 6.2, None, {"plaquette": (0.613647, 8e-6)}, **_LARGE),

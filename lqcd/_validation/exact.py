@@ -36,7 +36,7 @@ def symmetries(setting: Setting) -> Iterator[Check]:
     yield Check("twisted clover adjoint", difference, 0, 1e-13, "gamma5-hermiticity")
 
 
-def _momenta(lattice: lqcd.Lattice) -> np.ndarray:
+def antiperiodic_momenta(lattice: lqcd.Lattice) -> np.ndarray:
     """p[mu, t, z, y, x] for every mode that is antiperiodic in time."""
     numbers = np.indices(lattice.shape)[::-1].T + np.array([0, 0, 0, 0.5])
     return (2 * np.pi * numbers / lattice.extents).T
@@ -44,7 +44,7 @@ def _momenta(lattice: lqcd.Lattice) -> np.ndarray:
 
 def _free_pion(lattice: lqcd.Lattice, mass: float) -> np.ndarray:
     """S(p) = (a - i sum_mu gamma_mu sin p_mu) / (a^2 + sum_mu sin^2 p_mu); its five terms are orthogonal."""
-    p = _momenta(lattice)
+    p = antiperiodic_momenta(lattice)
     terms = np.concatenate([[mass + (1 - np.cos(p)).sum(axis=0)], np.sin(p)])
     in_time = np.fft.ifft(terms / (terms**2).sum(axis=0), axis=1)
     return 12 * (abs(in_time) ** 2).sum(axis=0).mean(axis=(1, 2, 3))
@@ -53,7 +53,7 @@ def _free_pion(lattice: lqcd.Lattice, mass: float) -> np.ndarray:
 def free_field(setting: Setting) -> Iterator[Check]:
     lattice, mass = setting.lattice_near((4, 4, 4, 8)), 0.1
     D = lqcd.Dirac(lqcd.GaugeField.unit(lattice), mass=mass)
-    p = _momenta(lattice)[:, 2, 3, 0, 1]
+    p = antiperiodic_momenta(lattice)[:, 2, 3, 0, 1]
     wave = np.exp(1j * np.tensordot(p[::-1], np.indices(lattice.shape), 1))[..., None, None] * np.eye(4, 3)
     symbol = (mass + (1 - np.cos(p)).sum()) * np.eye(4) + 1j * np.tensordot(np.sin(p), GAMMA, 1)
     image = D @ lqcd.SpinorField.from_array(lattice, wave[lattice.local_slices])

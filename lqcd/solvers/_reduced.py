@@ -19,6 +19,8 @@ from lqcd.solvers._solution import Solution
 MARGIN = 0.95  # the smaller system's residual is only about that of the whole
 PRECONDITIONED_PATIENCE = 60
 
+Solve = Callable[[System], Floats]  # improves the system's x, and returns its true residuals
+
 
 class Reduction(Protocol):
     """The way to the smaller system `op`, and back."""
@@ -79,20 +81,35 @@ def solve_reduced(
         plan = [Attempt("gcr", inner, PRECONDITIONED_PATIENCE), *driver.attempts("cg")]
     else:
         plan = driver.attempts(*methods)
+
+    def new_solve() -> Solve:
+        converge = functools.partial(solver.converge, attempts=list(plan), any_matrix=True, **options)
+        return functools.partial(_converge_whole, driver, reduction, converge)
+
+    with context as options:
+        return settled_solution(driver, new_solve, reduction.residuals, guess, slice_rtol)
+
+
+def settled_solution(
+    driver: Driver,
+    new_solve: Callable[[], Solve],
+    residual_parts: Callable[[VectorField, VectorField], Iterator[VectorField]],
+    guess: VectorField | None,
+    slice_rtol: float | None,
+) -> Solution:
+    """Solves each part of the batch with a `new_solve()`, and then refines its time slices."""
     unsettled: list[int] = []
 
     def solve_part(whole: System) -> Floats:
-        converge = functools.partial(solver.converge, attempts=list(plan), any_matrix=True, **options)
-        solve = functools.partial(_converge_whole, driver, reduction, converge)
+        solve = new_solve()
         residuals = solve(whole)
         if slice_rtol is None or not (residuals <= whole.targets).all():
             return residuals
-        refinement = SliceRefinement(driver, whole, reduction.residuals, slice_rtol)
+        refinement = SliceRefinement(driver, whole, residual_parts, slice_rtol)
         unsettled.extend(refinement.settle(solve))
         return refinement.column_residuals()
 
-    with context as options:
-        solution = driver.in_parts(guess, solve_part)
+    solution = driver.in_parts(guess, solve_part)
     if unsettled:
         raise ConvergenceError(
             f"rtol is met, but after {solution.iterations} iterations {len(set(unsettled))} time slices, "

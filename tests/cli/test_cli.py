@@ -7,6 +7,7 @@ from pathlib import Path
 import formulas
 import numpy as np
 import pytest
+import staggered_formulas
 from matplotlib import pyplot
 from support import data_file, dense, links_array, make_links, require_mpi, run_python
 
@@ -39,6 +40,14 @@ def test_pion_equals_dense_algebra(gauge_file, capsys):
     np.testing.assert_allclose(table, np.column_stack([range(4), expected]), rtol=1e-8)
 
 
+@pytest.mark.parametrize("action", ["staggered", "hisq"])
+def test_staggered_pions_equal_numpy(action, gauge_file, capsys):
+    make = staggered_formulas.Staggered.hisq if action == "hisq" else staggered_formulas.Staggered
+    assert main(["pion", gauge_file, "--action", action, "--mass", "0.2", "--json"]) == 0
+    correlator = json.loads(capsys.readouterr().out)["correlator"]
+    np.testing.assert_allclose(correlator, 4 * make(links_array(SMALL), 0.2).pion(), rtol=1e-8)
+
+
 def test_pion_equals_tmlqcd(capsys):
     path = data_file("gauge/tmlqcd_4x4x4x8_old.ildg")
     assert main(["pion", str(path), "--kappa", "0.15", "--csw", "0", "--json"]) == 0
@@ -60,6 +69,7 @@ def test_pion_makes_a_field_if_it_is_given_none():
         (["pion", "missing.ildg"], "missing.ildg"),
         (["pion", "FILE", "--kappa", "nan"], "kappa must be finite"),
         (["pion", "FILE", "--device", "cuda:999"], "cannot be used"),
+        (["pion", "FILE", "--action", "hisq", "--kappa", "0.1"], "hisq takes no --kappa"),
         (["pion", __file__], "format"),
     ],
 )

@@ -1,0 +1,68 @@
+"""The force of HISQ quarks, and trajectories with 2+1 flavours of them, checked by delta H."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+import lqcd
+from lqcd._bench.dynamical import DELTA_H_A_SITE, tiled
+from lqcd._bench.timing import Bench, Row, check, seconds
+
+FORCE, TRAJECTORY = "staggered/force", "staggered/2+1"
+GPU_EXTENTS, CPU_EXTENTS = (8, 8, 8, 16), (4, 4, 4, 8)  # a GPU's are then tiled three times
+BETA, LIGHT, STRANGE, STEPS = 4.0, 0.01, 0.05, 12
+SOLVES = ("staggered_hop", "cg_", "shifted_directions", "column_products", "replace_residual", "add_shift")
+
+
+def integrator() -> lqcd.Integrator:
+    light = lqcd.Determinant(
+        lambda U: lqcd.HISQ(U, mass=LIGHT), 2 / 4, over=lambda U: lqcd.HISQ(U, mass=STRANGE)
+    )
+    strange = lqcd.Determinant(lambda U: lqcd.HISQ(U, mass=STRANGE), 3 / 4)
+    return lqcd.OMF2([light, strange], STEPS, inner=lqcd.OMF4([lqcd.GaugeAction.symanzik(BETA)], steps=1))
+
+
+def _chain(U: lqcd.GaugeField, length: int) -> lqcd.HMC:
+    hmc = lqcd.HMC(U, integrator(), seed=1)
+    for _ in hmc.run(length, thermalize=length, progress=False):
+        pass
+    return hmc
+
+
+def _force_row(U: lqcd.GaugeField) -> Row:
+    D, step = lqcd.HISQ(U, mass=STRANGE), 1e-5
+    chi, psi, X = *lqcd.ColorField.gaussian(U.lattice, 1, 2), lqcd.MatrixField.momenta(U.lattice, 2)
+    ahead, behind = (chi.vdot(D.replace(U=U.evolved(X, dt)) @ psi).real for dt in (step, -step))
+    slope = 2 * (X @ D.force(chi, psi)).trace().sum().real
+    check(FORCE, abs((ahead - behind) / (2 * step) / slope - 1), 1e-5)
+    return Row(
+        FORCE, seconds(U.lattice, lambda: D.force(chi, psi), 3), note="from two vectors, without a solve"
+    )
+
+
+def _trajectory_row(U: lqcd.GaugeField) -> Row:
+    """The first trajectory tunes the kernels and is profiled, and the second is timed."""
+    hmc = lqcd.HMC(U, integrator(), seed=1)
+    trajectories = hmc.run(2, thermalize=2, progress=False)
+    with lqcd.profile() as profile:
+        next(trajectories)
+    next(trajectories)
+    delta_h, volume = np.abs(hmc.history.delta_h).max(), U.lattice.volume
+    check(TRAJECTORY, delta_h, DELTA_H_A_SITE * volume + 0.01 * math.sqrt(volume))
+    solves = sum(row.seconds for row in profile.kernels if row.kernel.startswith(SOLVES))
+    share = solves / sum(row.seconds for row in profile.kernels)
+    note = f"{share:.0%} of the kernels' time in solves; |delta H| up to {delta_h:.2g}"
+    return Row(TRAJECTORY, float(hmc.history.seconds[-1]), note=note)
+
+
+def rows(bench: Bench) -> Iterator[Row]:
+    if not bench.wants(FORCE, TRAJECTORY):
+        return
+    U = _chain(lqcd.GaugeField.random(bench.lattice(GPU_EXTENTS, CPU_EXTENTS), 1, width=0.5), 4).U
+    if bench.on_gpu and bench.comm is None and bench.extents is None:
+        U = tiled(U, (3, 3, 3, 3), bench)
+    if bench.wants(FORCE):
+        yield _force_row(U)
+    if bench.wants(TRAJECTORY):
+        yield _trajectory_row(U)

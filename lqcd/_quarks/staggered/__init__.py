@@ -1,0 +1,1 @@
+"""Naive and HISQ staggered quarks, with MILC's phases and normalisation."""
