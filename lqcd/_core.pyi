@@ -234,7 +234,7 @@ def solve(
     max_iterations: int,
     restart: int,
     patience: int,
-    update_factor: float,
+    update_factors: tuple[float, float],
     guessed: bool,
     norms: ArrayLike,
     targets: ArrayLike,

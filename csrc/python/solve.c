@@ -68,7 +68,7 @@ static PyObject *solve(PyObject *module, PyObject *args, PyObject *keywords)
                             "max_iterations",
                             "restart",
                             "patience",
-                            "update_factor",
+                            "update_factors",
                             "guessed",
                             "norms",
                             "targets",
@@ -80,11 +80,11 @@ static PyObject *solve(PyObject *module, PyObject *args, PyObject *keywords)
     int guessed;
     observer o = {.last_call = lqcd_seconds()};
     lqcd_problem p = {.observer = {observe, &o}};
-    if (!PyArg_ParseTupleAndKeywords(args, keywords, "O!O!iO!O!O&iiiiidpOOO", names, &Field_Type, &x,
+    if (!PyArg_ParseTupleAndKeywords(args, keywords, "O!O!iO!O!O&iiiii(dd)pOOO", names, &Field_Type, &x,
                                      &Field_Type, &b, &p.method, &Operator_Type, &precise, &Operator_Type,
                                      &sloppy, lqcd_as_operator, &p.preconditioner, &p.sloppy_precision,
                                      &p.group, &p.max_iterations, &p.restart, &p.patience, &p.update_factor,
-                                     &guessed, &norms, &targets, &o.function))
+                                     &p.quick_update_factor, &guessed, &norms, &targets, &o.function))
         return NULL;
     p.precise = &precise->op;
     p.sloppy = &sloppy->op;

@@ -7,12 +7,14 @@ extern lqcd_kernel lqcd_kernel_collect_correction, lqcd_kernel_replace_residual;
 
 /* A column has stalled when this many updates in a row belie its convergence without getting closer. */
 enum { FALSE_ENDS = 3 };
+/* For this many iterations after an update, the quick factor holds. */
+enum { QUICK_ITERATIONS = 50 };
 
 typedef struct {
     double scale, residual, ceiling;
     double peak; /* since the last reliable update */
     double best;
-    int best_iteration, false_ends;
+    int best_iteration, update_iteration, false_ends;
 } progress;
 
 typedef struct {
@@ -99,6 +101,7 @@ static void judge(driver *d, int c, bool seemed_converged)
     if (seemed_converged)
         column->false_ends = residual < 0.7 * d->report->residuals[c] ? 0 : column->false_ends + 1;
     d->report->residuals[c] = column->peak = residual;
+    column->update_iteration = d->report->iterations;
     if (!isfinite(residual))
         d->report->outcomes[c] = LQCD_NOT_FINITE;
     else if (residual <= d->krylov.problem->targets[c])
@@ -165,9 +168,10 @@ static bool needs_update(driver *d, int c)
     if (problem->patience &&
         d->report->iterations - column->best_iteration > problem->patience + column->best_iteration / 2)
         column->false_ends = FALSE_ENDS;
+    const bool quick = d->report->iterations - column->update_iteration < QUICK_ITERATIONS;
     return column->false_ends >= FALSE_ENDS || !(column->residual <= column->ceiling) ||
            column->residual <= problem->targets[c] ||
-           column->residual < problem->update_factor * column->peak;
+           column->residual < (quick ? problem->quick_update_factor : problem->update_factor) * column->peak;
 }
 
 static lqcd_status iterate(driver *d)

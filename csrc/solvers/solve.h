@@ -2,7 +2,8 @@
  *
  * A method iterates in the sloppy precision on the residual, scaled to norm 1. Whenever a column's
  * residual has fallen by `update_factor`, or seems to have reached its target, a reliable update adds
- * the sloppy solution to x and puts the true residual in its place. */
+ * the sloppy solution to x and puts the true residual in its place. Soon after an update little rounding has
+ * gathered, and the residual may fall by `quick_update_factor`. */
 #pragma once
 
 #include "solvers/operator.h"
@@ -30,7 +31,7 @@ typedef struct {
     int sloppy_precision, group, max_iterations;
     int restart;  /* GCR's number of directions */
     int patience; /* iterations without progress after which a column has stalled, or 0 */
-    double update_factor;
+    double update_factor, quick_update_factor;
     bool guessed;                     /* x is not zero */
     double norms[LQCD_MAX_COLUMNS];   /* of b, for the history */
     double targets[LQCD_MAX_COLUMNS]; /* for |b - A x| */

@@ -28,7 +28,7 @@ from lqcd._runtime.errors import ConvergenceError
 from lqcd._runtime.lattice import block_of
 from lqcd._runtime.long_work import LongWork, long_work
 from lqcd._runtime.ranks import global_sum
-from lqcd.solvers._attempts import LADDER, UPDATE_FACTOR, Attempt, escalation, inner_precision
+from lqcd.solvers._attempts import LADDER, Attempt, escalation, inner_precision
 from lqcd.solvers._solution import Solution
 
 Floats = NDArray[np.float64]
@@ -150,7 +150,7 @@ class Driver:
             max_iterations=self.iterations_left,
             restart=restart,
             patience=attempt.patience,
-            update_factor=UPDATE_FACTOR[attempt.sloppy],
+            update_factors=attempt.update_factors,
             guessed=guessed,
             norms=norms,
             targets=targets,
