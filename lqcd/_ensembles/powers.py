@@ -26,9 +26,9 @@ FIRST_LOOK_RTOL = 1e-5  # of the solve that finds the first range
 WIDEST_RANGE = 1e12
 
 
-def _rounded(end: float, direction: Callable[[float], int]) -> float:
-    """An end of the range on a coarse scale, so that it is the same on other devices and ranks."""
-    return 2 ** (direction(8 * math.log2(end)) / 8)
+def _rounded(end: float) -> float:
+    """An end of the range to half a percent, so that it is the same on other devices and ranks."""
+    return 2 ** (round(128 * math.log2(end)) / 128)
 
 
 class Powers:
@@ -52,8 +52,8 @@ class Powers:
             )
         low, high = self.range or (math.inf, 0)
         self.range = (
-            low if low <= NEEDED[0] * lowest else _rounded(GRANTED[0] * lowest, math.floor),
-            high if high >= NEEDED[1] * highest else _rounded(GRANTED[1] * highest, math.ceil),
+            low if low <= NEEDED[0] * lowest else _rounded(GRANTED[0] * lowest),
+            high if high >= NEEDED[1] * highest else _rounded(GRANTED[1] * highest),
         )
 
     def rational(self, exponent: float, error: float) -> Rational:
