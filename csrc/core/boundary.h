@@ -3,6 +3,9 @@
 
 #include "core/lattice.h"
 
+/* 1 / conj(phase), which is what the adjoint of a hop has. Phases of modulus 0 or 1 are their own mirror. */
+lqcd_complex lqcd_mirrored_phase(lqcd_complex phase);
+
 /* The factors at this rank's edges, for fields with psi(x + L_mu) = phases[mu] psi(x). A phase of 0 closes
  * the lattice's edge. Along the directions in `dropped` that are split, all of the rank's edges are closed.
  */

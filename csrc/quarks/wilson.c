@@ -15,7 +15,10 @@ bool lqcd_wilson_is_plain(const lqcd_wilson *dirac)
 /* The kernel spends nothing on a phase of 1, and less on a real one. All ranks choose alike. */
 static void set_phases(hop_args *args, const lqcd_wilson *dirac, int dropped)
 {
-    args->boundary = lqcd_edges_of(dirac->lattice, dirac->boundary, dropped);
+    lqcd_complex phases[4];
+    for (int mu = 0; mu < 4; mu++)
+        phases[mu] = args->dagger ? lqcd_mirrored_phase(dirac->boundary[mu]) : dirac->boundary[mu];
+    args->boundary = lqcd_edges_of(dirac->lattice, phases, dropped);
     args->phased = dropped & dirac->lattice->geometry.split;
     for (int mu = 0; mu < 4; mu++) {
         args->phased |= (dirac->boundary[mu].re != 1 || dirac->boundary[mu].im != 0) << mu;

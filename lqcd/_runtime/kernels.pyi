@@ -129,7 +129,7 @@ def hop_into_blocks(
 ) -> _Sums: ...
 def hopping_force(
     lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
-    out: _Field, earlier: _Field | None = ..., links: _Field, chi: _Field, psi: _Field, boundary: Sequence[complex], factor: float, projected: int, ghost_directions: int = ..., ghost_depth: int = ...,
+    out: _Field, earlier: _Field | None = ..., links: _Field, chi: _Field, psi: _Field, boundary: Sequence[complex], backward: Sequence[complex], factor: float, projected: int, ghost_directions: int = ..., ghost_depth: int = ...,
 ) -> _Sums: ...
 def improved_force(
     lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,

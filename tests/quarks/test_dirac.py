@@ -196,7 +196,7 @@ def test_bad_arguments_are_named():
     cases = {
         "kappa or mass": lambda: Dirac(D.U, kappa=0.1, mass=0.1),
         "finite": lambda: Dirac(D.U, kappa=np.nan),
-        "modulus 1": lambda: Dirac(D.U, kappa=0.1, boundary=(1, 1, 1, 2)),
+        "modulus between": lambda: Dirac(D.U, kappa=0.1, boundary=(1, 1, 1, 1e40)),
         "must not be psi": lambda: D.apply(psi, out=psi),
         "neighbouring": lambda: D.dslash(even, out=even),
         "lies on": lambda: D @ other,

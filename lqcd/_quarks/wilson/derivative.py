@@ -3,6 +3,7 @@
 from typing import Any
 
 from lqcd._fields.base import empty
+from lqcd._fields.boundary import backward_weights
 from lqcd._fields.matrix import MatrixField
 from lqcd._fields.spinor import SpinorField
 from lqcd._fields.storage import working_precision
@@ -37,6 +38,7 @@ class WilsonDerivative:
             chi=chi,
             psi=psi,
             boundary=matrix.boundary,
+            backward=backward_weights(matrix.boundary),
             factor=-matrix.kappa * factor,
             projected=self._projected,
         )

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from lqcd._fields import storage as stored
 from lqcd._fields.base import check_compatible, empty_like, storage_of
-from lqcd._fields.boundary import checked_boundary, simplified
+from lqcd._fields.boundary import checked_boundary, mirrored, simplified
 from lqcd._fields.space import Space
 from lqcd._fields.spinor import SpinorField
 from lqcd._fields.vector import VectorField
@@ -52,7 +52,8 @@ class Dirac(QuarkOperator):
 
     Give `kappa`, or `mass` with kappa = 1 / (2 mass + 8). The clover term C comes from `csw`, or is the
     ready field `clover`. Any number for `epsilon` makes it the doublet operator. `boundary[mu]` is the phase
-    in psi(x + L_mu) = boundary[mu] psi(x), or 0 for no hopping across that edge.
+    in psi(x + L_mu) = boundary[mu] psi(x), or 0 for no hopping across that edge. A chemical potential mu_q
+    makes the phase in time -exp(mu_q L_t).
     """
 
     _precision: str
@@ -216,8 +217,9 @@ class Dirac(QuarkOperator):
         return WilsonCoarsening(self)
 
     def _solve_adjoint(self, b: Any, *, guess: Any = None, **options: Any) -> Solution:
-        """M† is gamma5 M gamma5 at the opposite twist, so multigrid serves it too."""
-        mirror = Dirac.replace(self, mu=-self._keywords["mu"]) if self._wilson.local.twist else self
+        """M† is gamma5 M gamma5 at the opposite twist and chemical potential, so multigrid serves it too."""
+        opposite = {"mu": -self._keywords["mu"], "boundary": mirrored(self._keywords["boundary"])}
+        mirror = self if opposite.items() <= self._keywords.items() else Dirac.replace(self, **opposite)
         b = check_operand(self, "b", b).gamma("g5")
         guess = None if guess is None else check_operand(self, "guess", guess).gamma("g5")
         try:

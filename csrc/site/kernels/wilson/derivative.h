@@ -11,6 +11,7 @@
 typedef struct {
     lqcd_view out, earlier, links, chi, psi;
     lqcd_edges boundary;
+    lqcd_edges backward; /* the size of a hop back across the boundary, over that of the hop forwards */
     double factor;
     int projected;
 } hopping_force_args;
@@ -29,12 +30,15 @@ SITE_FN void hopping_force(const hopping_force_args *a, site x, real *sums)
 {
     const int mu = x.item;
     const site y = neighbor(x, mu, +1);
+    const real weight = edge_phase(&a->backward, x, mu, +1, at_edge(x, mu, +1)).re;
     su3 paths = su3_zero();
     for (int item = 0; item < a->psi.items; item++) {
         UNROLLED_ON_GPU (backward, 2) {
             const int sign = backward ? +1 : -1;
-            const half_spinor here = load_projected(backward ? &a->psi : &a->chi, &x, item, mu, sign);
+            half_spinor here = load_projected(backward ? &a->psi : &a->chi, &x, item, mu, sign);
             const half_spinor ahead = load_projected(backward ? &a->chi : &a->psi, &y, item, mu, sign);
+            UNROLLED (i, 6)
+                if (backward) COMPONENT(here, i) = cscale(weight, COMPONENT(here, i));
             UNROLLED_ON_GPU (s, 2)
                 UNROLLED (i, 3)
                     UNROLLED (j, 3)
@@ -50,7 +54,7 @@ SITE_FN void hopping_force(const hopping_force_args *a, site x, real *sums)
 
 KERNEL(hopping_force, TRAITS(.flops = 650, .tuned = true, .depth = 1), OUT(out, MATRICES),
        IN(earlier, MATRICES, OPTIONAL), IN(links, GAUGE_LINKS), STENCIL(chi, SPINORS, ITEMS(1)),
-       STENCIL(psi, SPINORS, ITEMS(1)), EDGES(boundary), NUMBER(factor), CONSTANT(projected))
+       STENCIL(psi, SPINORS, ITEMS(1)), EDGES(boundary), EDGES(backward), NUMBER(factor), CONSTANT(projected))
 
 SITE_CALL clover_block load_block(const lqcd_view *field, const site *x, int chirality)
 {
