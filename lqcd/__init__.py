@@ -10,6 +10,7 @@ from lqcd._ensembles.gauge_action import GaugeAction
 from lqcd._ensembles.heatbath import heatbath
 from lqcd._ensembles.hmc import HMC
 from lqcd._ensembles.integrators import OMF2, OMF4, ForceGradient, Integrator, Leapfrog
+from lqcd._ensembles.kinetic import FourierAcceleration
 from lqcd._ensembles.quarks import TwoFlavors
 from lqcd._ensembles.rational import Doublet, OneFlavor
 from lqcd._ensembles.stout import Stout
@@ -68,6 +69,7 @@ __all__ = [
     "FileFormatError",
     "Flow",
     "ForceGradient",
+    "FourierAcceleration",
     "GaugeAction",
     "GaugeField",
     "Integrator",

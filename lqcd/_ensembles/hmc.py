@@ -15,6 +15,7 @@ from lqcd._ensembles.checkpoint import Chain, Checkpoint
 from lqcd._ensembles.heatbath import require_su3
 from lqcd._ensembles.history import History, Record, Step
 from lqcd._ensembles.integrators import Diverged, Effort, Integrator
+from lqcd._ensembles.kinetic import Kinetic, checked_kinetic, draw_momenta
 from lqcd._ensembles.term import Term, description, iterations_of, range_of, restore, set_range, state_of
 from lqcd._fields.base import empty_like
 from lqcd._fields.matrix import MatrixField
@@ -48,7 +49,8 @@ class HMC:
 
     Each trajectory draws momenta, refreshes the terms, integrates for the time `length`, and is accepted with
     probability min(1, exp(-delta H)). The links are kept in double precision, and rid of the rounding that
-    takes them out of SU(3).
+    takes them out of SU(3). `kinetic` replaces the energy -tr P² of the momenta: it is a
+    `FourierAcceleration`, or an object with the same three methods.
 
     With a `checkpoint` folder the chain is saved after every `checkpoint_every` trajectories and at the end
     of a run, and the links of every `keep_every`-th stay there as conf-000010.ildg and so on. If the folder
@@ -67,11 +69,13 @@ class HMC:
         checkpoint: str | os.PathLike[str] | None = None,
         checkpoint_every: int = 1,
         keep_every: int | None = None,
+        kinetic: Kinetic | None = None,
     ) -> None:
         self._lattice = require_su3(U, "HMC").lattice
         with together(self._lattice):
             self._integrator = checks.instance("integrator", integrator, Integrator)
             self._length, self._terms = checks.positive("length", length), integrator.terms
+            self._kinetic = checked_kinetic(kinetic)
             self._checkpoint_every = checks.integer("checkpoint_every", checkpoint_every, 1)
             self._keep_every = None if keep_every is None else checks.integer("keep_every", keep_every, 1)
             if keep_every and checkpoint is None:
@@ -81,6 +85,7 @@ class HMC:
             self._lattice,
             seed=random[1],
             length=self._length,
+            kinetic=description(self._kinetic),
             checkpoint=folder and str(folder),
             checkpoint_every=self._checkpoint_every,
             keep_every=self._keep_every,
@@ -127,19 +132,23 @@ class HMC:
             efforts[id(term)].seconds += time.perf_counter() - start
         return results
 
+    def _energies(self, U: GaugeField, momenta: MatrixField, efforts: dict[int, Effort]) -> list[float]:
+        kinetic = float(self._kinetic.energy(momenta))
+        return [kinetic, *self._for_each_term(lambda term: float(term.action(U)), efforts)]
+
     def _propose(self, U: GaugeField, rng: Random, efforts: dict[int, Effort]) -> tuple[GaugeField, float]:
         """The links at the end of a trajectory, and delta H."""
-        momenta = MatrixField.momenta(self._lattice, rng)
+        momenta = draw_momenta(self._kinetic, self._lattice, rng)
         self._for_each_term(lambda term: term.refresh(U, rng), efforts)
-        before = [momenta.norm2(), *self._for_each_term(lambda term: float(term.action(U)), efforts)]
+        before = self._energies(U, momenta, efforts)
         try:
-            end, momenta = self._integrator._integrate(U, momenta, self._length, efforts)
+            end, momenta = self._integrator._integrate(U, momenta, self._length, self._kinetic, efforts)
         except Diverged:
             return U, math.nan
         end = reunitarized(empty_like(end), end)
         if not su3_distance(end) < COMPRESSIBLE["single"]:
             return U, math.nan
-        after = [momenta.norm2(), *self._for_each_term(lambda term: float(term.action(end)), efforts)]
+        after = self._energies(end, momenta, efforts)
         return end, sum(new - old for new, old in zip(after, before, strict=True))
 
     def _advance(self, tested: bool) -> None:

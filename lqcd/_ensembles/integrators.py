@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterable, Iterator
 from typing import ClassVar, NamedTuple
 
+from lqcd._ensembles.kinetic import Kinetic, checked_kinetic, velocity_of
 from lqcd._ensembles.stout import unsmeared
 from lqcd._ensembles.term import Term, description, force_of, require_term
 from lqcd._fields.base import empty_like, storage_of
@@ -124,7 +125,7 @@ class Integrator:
         return momenta
 
     def _integrate(
-        self, U: GaugeField, momenta: MatrixField, length: float, efforts: dict[int, Effort]
+        self, U: GaugeField, momenta: MatrixField, length: float, kinetic: Kinetic, efforts: dict[int, Effort]
     ) -> tuple[GaugeField, MatrixField]:
         """Kicks on the same links are gathered, so that no force is computed twice."""
         pending: dict[Kick, float] = {}
@@ -134,21 +135,25 @@ class Integrator:
                 continue
             for (level, displacement), duration in pending.items():
                 shift = level._kicked(U, None, displacement, efforts) if displacement else None
-                momenta = (
-                    level._kicked(U.evolved(shift, 1) if shift else U, momenta, duration, efforts) or momenta
-                )
-            U, pending = U.evolved(momenta, dt) if dt else U, {}
+                displaced = U.evolved(velocity_of(kinetic, shift), 1) if shift else U
+                momenta = level._kicked(displaced, momenta, duration, efforts) or momenta
+            U, pending = U.evolved(velocity_of(kinetic, momenta), dt) if dt else U, {}
         return U, momenta
 
-    def integrate(self, U: GaugeField, momenta: MatrixField, length: float) -> tuple[GaugeField, MatrixField]:
-        """The links and momenta after the time `length`. The terms must have been refreshed."""
+    def integrate(
+        self, U: GaugeField, momenta: MatrixField, length: float, *, kinetic: Kinetic | None = None
+    ) -> tuple[GaugeField, MatrixField]:
+        """The links and momenta after the time `length`. The terms must have been refreshed.
+
+        `kinetic` is that of `HMC`.
+        """
         lattice = checks.instance("U", U, GaugeField).lattice
         with together(lattice):
             check_momenta(U, momenta)
-            length = checks.real("length", length)
-        require_same(lattice, length=length)
+            length, kinetic = checks.real("length", length), checked_kinetic(kinetic)
+        require_same(lattice, length=length, kinetic=description(kinetic))
         self._require_same_on_ranks(lattice)
-        return self._integrate(U, momenta, length, {})
+        return self._integrate(U, momenta, length, kinetic, {})
 
 
 class Leapfrog(Integrator):

@@ -10,6 +10,7 @@ from lqcd._fields.matrix import MatrixField
 from lqcd._gauge.field import GaugeField
 from lqcd._gauge.links import stored_as
 from lqcd._runtime import checks
+from lqcd._runtime.lattice import Lattice
 from lqcd._runtime.random import Random
 
 State = dict[Any, Any]
@@ -131,12 +132,14 @@ def in_double(U: GaugeField) -> GaugeField:
     return U if checks.instance("U", U, GaugeField).precision == "double" else stored_as(U, "double", 18)
 
 
-def force_of(term: Term, U: GaugeField) -> MatrixField:
-    """The term's force, once it is clear that kernels can use it."""
-    force = term.force(U)
-    if not isinstance(force, MatrixField) or force.batch != (4,) or force.lattice != U.lattice:
+def checked_algebra(method: str, result: Any, lattice: Lattice) -> MatrixField:
+    """What a user's method gave for a force or for momenta, once it is clear that kernels can use it."""
+    if not isinstance(result, MatrixField) or result.batch != (4,) or result.lattice != lattice:
         raise TypeError(
-            f"{type(term).__name__}.force must return a MatrixField of batch (4,) on the lattice of U, "
-            f"not {force!r}"
+            f"{method} must return a MatrixField of batch (4,) on the lattice of U, not {result!r}"
         )
-    return force
+    return result
+
+
+def force_of(term: Term, U: GaugeField) -> MatrixField:
+    return checked_algebra(f"{type(term).__name__}.force", term.force(U), U.lattice)
