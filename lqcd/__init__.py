@@ -26,7 +26,8 @@ from lqcd._gauge.flow import Flow, flow
 from lqcd._io.gauge import read_gauge
 from lqcd._io.spinor import read_spinor
 from lqcd._measure.correlators import meson, nucleon, pion
-from lqcd._measure.quark_smearing import smear
+from lqcd._measure.laplacian import Laplacian, smear
+from lqcd._measure.laplacian_modes import laplacian_modes
 from lqcd._measure.sources import noise_source, point_source, volume_source, wall_source
 from lqcd._measure.staggered import corner_wall_source, spin_taste, staggered_mesons
 from lqcd._multigrid.multigrid import Multigrid
@@ -73,6 +74,7 @@ __all__ = [
     "GaugeAction",
     "GaugeField",
     "Integrator",
+    "Laplacian",
     "Lattice",
     "Leapfrog",
     "MatrixField",
@@ -92,6 +94,7 @@ __all__ = [
     "flow",
     "gamma",
     "heatbath",
+    "laplacian_modes",
     "meson",
     "noise_source",
     "nucleon",

@@ -93,6 +93,8 @@ static void correct(lqcd_cost *cost, const lqcd_job *job, double sites, double r
         const lqcd_view b = field_named(job, overlaps ? "right" : "source");
         cost->flops = 4 * block_sites(job) * a.items * b.items * a.reals;
         cost->bytes = block_sites(job) * (a.items + (a.data == b.data ? 0 : b.items)) * record_bytes(a);
+    } else if (!strcmp(name, "spatial_hops")) { /* it uses three directions of the four */
+        cost->bytes -= sites * record_bytes(field_named(job, "links"));
     } else if (!strcmp(name, "mix_along")) {
         const lqcd_view out = field_named(job, "out");
         cost->flops = 4 * block_sites(job) * out.items * out.reals * number_named(job, "terms", LQCD_INTEGER);

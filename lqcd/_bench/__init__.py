@@ -3,6 +3,7 @@
 from lqcd._bench import (
     compiling,
     dirac,
+    distillation,
     dynamical,
     eigenvalues,
     files,
@@ -38,4 +39,5 @@ TOPICS = [
     compiling.rows,
     files.rows,
     measurements.rows,
+    distillation.rows,
 ]

@@ -20,11 +20,16 @@ from lqcd._runtime.ranks import random_key, require_same
 Kind = type[VectorField]
 
 
+def checked_kind(kind: Kind) -> Kind:
+    if kind not in (SpinorField, ColorField):
+        raise TypeError(f"kind must be lqcd.SpinorField or lqcd.ColorField, not {kind!r}")
+    return kind
+
+
 def _check_alike(lattice: Lattice, kind: Kind, **arguments: object) -> None:
     """What every source checks first. Collective."""
     require_same(checks.instance("lattice", lattice, Lattice), kind=repr(kind), **arguments)
-    if kind not in (SpinorField, ColorField):
-        raise TypeError(f"kind must be lqcd.SpinorField or lqcd.ColorField, not {kind!r}")
+    checked_kind(kind)
 
 
 def _blank(lattice: Lattice, kind: Kind, doublet: bool, precision: str) -> tuple[Any, list[core.Field]]:

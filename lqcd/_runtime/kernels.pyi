@@ -303,9 +303,9 @@ def slice_sums(
     lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
     source: _Field,
 ) -> _Sums: ...
-def smear_quarks(
+def spatial_hops(
     lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
-    out: _Field, links: _Field, source: _Field, alpha: float, ghost_directions: int = ..., ghost_depth: int = ...,
+    out: _Field, links: _Field, source: _Field, earlier: _Field | None = ..., weights: ArrayLike, by_slice: ArrayLike, ghost_directions: int = ..., ghost_depth: int = ...,
 ) -> _Sums: ...
 def square_clover(
     lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,

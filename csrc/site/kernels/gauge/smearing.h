@@ -1,4 +1,4 @@
-/* One step of each kind of smearing, and one stage of the Wilson flow. */
+/* One step of each kind of link smearing, and one stage of the Wilson flow. */
 #include "site/access.h"
 
 #include "site/drift.h"
@@ -96,31 +96,3 @@ SITE_FN void projected_smearing(const projected_smearing_args *a, site x, real *
 KERNEL(projected_smearing, TRAITS(.flops = 4500, .sums = 1, .tuned = true, .depth = 1), OUT(out, MATRICES),
        IN(links, GAUGE_LINKS), STENCIL(stapled, GAUGE_LINKS), TABLE(recipes), INTEGER(pairs),
        INTEGER(open_time), NUMBER(alpha), NUMBER(uncertainty))
-
-typedef struct {
-    lqcd_view out, links, source;
-    double alpha;
-} smear_quarks_args;
-
-/* psi + alpha (spatial covariant Laplacian) psi. */
-SITE_FN void smear_quarks(const smear_quarks_args *a, site x, real *sums)
-{
-    spinor sum = load_spinor(a->source, x, x.item);
-    spinor_scale(&sum, splat(1 - 6 * a->alpha), &sum);
-    UNROLLED_ON_GPU (hop, 6) {
-        const int mu = hop / 2;
-        const bool backward = hop % 2;
-        const site y = neighbor(x, mu, backward ? -1 : +1);
-        su3 link = load_matrix(a->links, backward ? y : x, mu);
-        if (backward) link = su3_adjoint(&link);
-        const spinor psi = load_spinor(a->source, y, x.item);
-        UNROLLED_ON_GPU (s, 4) {
-            const color moved = su3_apply(&link, false, &psi.s[s]);
-            UNROLLED (c, 3) sum.s[s].c[c] = cfma_real(splat(a->alpha), moved.c[c], sum.s[s].c[c]);
-        }
-    }
-    store_spinor(a->out, x, x.item, &sum);
-}
-
-KERNEL(smear_quarks, TRAITS(.flops = 1896, .tuned = true, .depth = 1), OUT(out, SPINORS),
-       STENCIL(links, GAUGE_LINKS), STENCIL(source, SPINORS), NUMBER(alpha))
