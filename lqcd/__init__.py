@@ -119,3 +119,7 @@ def __getattr__(name: str) -> object:
     if name == "analysis":
         return _import_module("lqcd.analysis")
     raise AttributeError(f"module 'lqcd' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), "analysis"})

@@ -14,13 +14,14 @@ from lqcd._runtime.random import Random
 TOLERANCES = {"double": 1e-13, "single": 2e-6, "half": 5e-4}
 
 
-def relative_distance(actual: Any, expected: Any) -> float:
-    """|actual - expected| / |expected|."""
+def relative_distance(actual: Any, expected: Any, slack: float = 0) -> float:
+    """|actual - expected| / |expected|, where the first `slack` of the difference does not count."""
     actual, expected = (x.gather() if isinstance(x, Field) else np.asarray(x) for x in (actual, expected))
     if actual.shape != expected.shape:
         raise AssertionError(f"the shapes differ: {actual.shape} and {expected.shape}")
     actual, expected = (x.astype(complex, copy=False).ravel() for x in (actual, expected))
     error, size = float(np.linalg.norm(actual - expected)), float(np.linalg.norm(expected))
+    error = max(error - slack, 0.0)
     return error / size if size else error and np.inf
 
 

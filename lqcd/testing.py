@@ -44,18 +44,30 @@ def _require(what: str, difference: float, rtol: float) -> None:
         raise AssertionError(f"{what}: the relative difference is {difference:.2e}, and rtol is {rtol:.2e}")
 
 
-def assert_close(actual: Any, expected: Any, rtol: float | None = None) -> None:
-    """|actual - expected| <= rtol |expected| in the 2-norm, for fields, whole-lattice arrays or numbers.
+def assert_close(actual: Any, expected: Any, rtol: float | None = None, *, atol: float = 0) -> None:
+    """|actual - expected| <= atol + rtol |expected| in the 2-norm, for fields, global arrays or numbers.
 
-    `rtol` follows the lower of the two precisions: 1e-13 for double, 2e-6 for single, 5e-4 for half.
+    `rtol` follows the lower of the two precisions: 1e-13 for double, 2e-6 for single, 5e-4 for half. Two
+    operators are compared on a random field of norm 1.
     """
     __tracebackhide__ = True
+    if isinstance(actual, Operator) or isinstance(expected, Operator):
+        actual, expected = _images(actual, expected)
     rtol = max(_tolerance(actual), _tolerance(expected)) if rtol is None else rtol
-    _require("not close", relative_distance(actual, expected), rtol)
+    _require("not close", relative_distance(actual, expected, checks.real("atol", atol)), rtol)
 
 
 def _noise(op: Operator, rng: Random, parity: str | None) -> VectorField:
     return space_of(op).on(parity).gaussian(rng, precision=precision_of(op) or "double")
+
+
+def _images(first: Operator, second: Operator) -> list[VectorField]:
+    """What both operators make of one field, each in its own precision."""
+    if not (isinstance(first, Operator) and isinstance(second, Operator)):
+        raise TypeError("an operator can be compared only with an operator; apply it to a field first")
+    psi = space_of(first).on(first.parity or second.parity).gaussian(0)
+    psi /= np.sqrt(psi.norm2())
+    return [op @ psi.convert(precision=precision_of(op)) for op in (first, second)]
 
 
 def assert_linear(op: Operator, rng: Random | int = 0, rtol: float | None = None) -> None:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lqcd._gauge.field import GaugeField
+from lqcd._runtime.display import html_table
 
 
 class Record(NamedTuple):
@@ -42,7 +43,7 @@ class History(Mapping[str, np.ndarray]):
 
     `index`, `accepted`, `delta_h`, `plaquette` and `seconds` have one number for each. `force_norm` (the root
     mean square of |F| over links and kicks), `iterations` and `term_seconds` have a column for each of the
-    `terms`.
+    `terms`. A slice, such as `history[15:]`, is the history of those trajectories.
     """
 
     _untested: Sequence[int] = ()  # the places of trajectories without an accept test
@@ -68,8 +69,23 @@ class History(Mapping[str, np.ndarray]):
         """The accepted fraction of the trajectories that had an accept test, or NaN if none had."""
         return float(self.accepted[self.tested].mean()) if self.tested.any() else math.nan
 
-    def __getitem__(self, name: str) -> np.ndarray:
-        return self._arrays[name]
+    def __getitem__(self, name: str | slice) -> Any:
+        if isinstance(name, int | np.integer):
+            raise TypeError(
+                f"a history takes a name or a slice, as in history.delta_h[{name}] or history[{name}:]"
+            )
+        if not isinstance(name, slice):
+            return self._arrays[name]
+        part = History([], self.terms)
+        part._arrays = {key: array[name] for key, array in self._arrays.items()}
+        part._untested = np.flatnonzero(~self.tested[name]).tolist()
+        return part
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._arrays
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *self._arrays]
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or name not in self._arrays:
@@ -82,22 +98,28 @@ class History(Mapping[str, np.ndarray]):
     def __len__(self) -> int:
         return len(self._arrays)
 
+    def _means(self) -> tuple[str, list[tuple[Any, ...]]]:
+        """A line about the whole chain, and each term's force, iterations, seconds and name."""
+        means = (self[name].mean(axis=0) for name in ("force_norm", "iterations", "term_seconds"))
+        among = f" of the {self.tested.sum()} tested" if 0 < self.tested.sum() < self.index.size else ""
+        whole = (
+            f"{self.index.size} trajectories of {self.seconds.mean():.3g} s, {acceptance_text(self)}{among}"
+        )
+        return whole, list(zip(*means, self.terms, strict=True))
+
     def __repr__(self) -> str:
         """A table of means, to tune an integrator with."""
         if not self.index.size:
             return "no trajectories"
-        means = (self[name].mean(axis=0) for name in ("force_norm", "iterations", "term_seconds"))
-        among = f" of the {self.tested.sum()} tested" if 0 < self.tested.sum() < self.index.size else ""
-        seconds = self.seconds.mean()
-        lines = [
-            f"{self.index.size} trajectories of {seconds:.3g} s, {acceptance_text(self)}{among}",
-            f"{'force':>9} {'iterations':>10} {'seconds':>9}",
-            *(
-                f"{f:9.3g} {n:10.0f} {t:9.3g}  {term}"
-                for f, n, t, term in zip(*means, self.terms, strict=True)
-            ),
-        ]
-        return "\n".join(lines)
+        whole, terms = self._means()
+        rows = (f"{f:9.3g} {n:10.0f} {t:9.3g}  {term}" for f, n, t, term in terms)
+        return "\n".join([whole, f"{'force':>9} {'iterations':>10} {'seconds':>9}", *rows])
+
+    def _repr_html_(self) -> str | None:
+        if not self.index.size:
+            return None
+        whole, terms = self._means()
+        return html_table(whole, ("force", "iterations", "seconds", "term"), terms)
 
 
 def acceptance_text(history: History, skip: int = 0) -> str:

@@ -23,7 +23,7 @@ from lqcd._fields.open_time import loop_count
 from lqcd._gauge.field import GaugeField
 from lqcd._gauge.links import COMPRESSIBLE, reunitarized, stored_as, su3_distance
 from lqcd._runtime import checks
-from lqcd._runtime.long_work import long_work
+from lqcd._runtime.long_work import long_work, warning_if_unused
 from lqcd._runtime.random import Random, next_key
 from lqcd._runtime.ranks import require_same, together
 
@@ -239,4 +239,5 @@ class HMC:
         with together(self._lattice):
             n, thermalize = checks.integer("n", n, 0), checks.integer("thermalize", thermalize, 0)
         require_same(self._lattice, n=n, thermalize=thermalize)
-        return self._steps(n, thermalize, progress)
+        advice = f"HMC.run does nothing without a loop; write 'for step in hmc.run({n}): pass'"
+        return warning_if_unused(self._steps(n, thermalize, progress), advice)

@@ -15,6 +15,7 @@ from lqcd._fields.device_array import GPU_DTYPES, DeviceArray
 from lqcd._fields.foreign import locate
 from lqcd._fields.gathering import assembled, checked_site, site_numbers
 from lqcd._fields.orders import Layout, accepting_non_finite
+from lqcd._fields.plots import plot_plane
 from lqcd._runtime import checks, core
 from lqcd._runtime.devices import CPU, choose_device
 from lqcd._runtime.lattice import BOTH, Lattice, block_of, is_whole, require_whole
@@ -211,6 +212,17 @@ class Field:
         site, axis, shape = checked_site(self._lattice, site), self._site_axis, self.shape
         numbers = site_numbers(self._lattice, self._export("lexicographic")[1], site)
         return numbers.reshape(shape[:axis] + shape[axis + 4 :]).astype(self.dtype)
+
+    def plot(self, t: int = 0, z: int = 0, *, ax: Any = None) -> Any:
+        """Draws the plane of x and y at `t` and `z` with matplotlib, and returns the axes. Collective.
+
+        One real number a site shows its value, and any other field its norm over each site and the batch.
+        """
+        z = checks.integer("z", z, 0, self._lattice.extents[2] - 1)
+        axis = self._site_axis
+        plane = np.moveaxis(self.time_slice(t).take(z, axis), (axis, axis + 1), (0, 1))
+        title = f"{type(self).__name__} at $t$ = {t}, $z$ = {z}"
+        return plot_plane(plane.reshape(*plane.shape[:2], -1), title, ax)
 
     def _moved(self, lattice: Lattice | None, precision: str) -> Self:
         """The stored numbers, as they are, in that precision and on that lattice. Never `self`."""

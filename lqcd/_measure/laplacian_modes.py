@@ -39,7 +39,9 @@ Floats = NDArray[np.float64]
 
 def _top_of_spectrum(U: GaugeField) -> float:
     """12 for links in SU(3). Another link's norm is at most 1 + 3 times its distance from there."""
-    distance = math.sqrt(global_max(U.lattice, kernels.su3_defect(U.lattice, 3, links=U, open_time=False)).max())
+    distance = math.sqrt(
+        global_max(U.lattice, kernels.su3_defect(U.lattice, 3, links=U, open_time=False)).max()
+    )
     if not math.isfinite(distance):
         raise ValueError("the links hold NaN or infinity")
     return 12 + 18 * distance

@@ -3,15 +3,18 @@
 import sys
 import time
 import warnings
+import weakref
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from lqcd._runtime.comm import NOTHING, Group
 from lqcd._runtime.fork_safe import fork_waits
 from lqcd._runtime.interrupts import HeldInterrupt
 from lqcd._runtime.lattice import Lattice
 from lqcd._runtime.ranks import global_sum, require_same
+
+T = TypeVar("T")
 
 PATIENCE = 1.0  # seconds before a bar appears
 
@@ -111,3 +114,15 @@ def long_work(
     """
     bar = {"desc": name, "total": total, "unit": unit} if progress and lattice.rank == 0 else None
     return LongWork(lattice, bar, same or {})
+
+
+def warning_if_unused(steps: Iterator[T], advice: str) -> Iterator[T]:
+    """A generator that warns if it is dropped before its first step, and whose display gives the advice."""
+    warning = weakref.finalize(steps, warnings.warn, advice, RuntimeWarning, 2)
+
+    def used() -> Iterator[T]:
+        warning.detach()
+        yield from steps
+
+    used.__qualname__ = f"({advice})"
+    return used()

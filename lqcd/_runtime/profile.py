@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from lqcd._runtime import core
+from lqcd._runtime.display import html_table
 from lqcd._runtime.precisions import PRECISION_NAMES
 
 
@@ -33,6 +34,12 @@ class Profile:
         lines = [f"{'kernel':<24}{'precision':<10}{'calls':>8}{'seconds':>12}{'GFLOP/s':>10}{'GB/s':>10}"]
         lines += ["{:<24}{:<10}{:>8}{:>12.6f}{:>10.1f}{:>10.1f}".format(*row) for row in self.kernels]
         return "\n".join(lines)
+
+    def _repr_html_(self) -> str:
+        caption = f"{sum(row.seconds for row in self.kernels):.3g} s in kernels"
+        return html_table(
+            caption, ("kernel", "precision", "calls", "seconds", "GFLOP/s", "GB/s"), self.kernels
+        )
 
 
 @contextmanager
