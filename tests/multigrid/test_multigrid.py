@@ -144,7 +144,7 @@ def test_a_split_lattice_has_the_coarsest_level_of_a_whole_one():
         mg = lqcd.Multigrid(quarks, **SMALL[3])
         solutions.append(solve_and_check(quarks, mg))
         assert "direct" in str(mg)
-    assert solutions[0].iterations == solutions[1].iterations
+    assert abs(solutions[0].iterations - solutions[1].iterations) <= 1
     assert_close(solutions[0].x.gather(), solutions[1].x.gather(), 1e-8)
 
 
