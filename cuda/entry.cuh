@@ -18,6 +18,12 @@
 #include "cuda/rows.cuh"
 #include "cuda/staging.cuh"
 #include "cuda/tensor_cores.cuh"
+#ifdef CREW_SIZE
+#include "cuda/crew.cuh"
+enum { ROWS_ARE_ITEMS = false };
+#else
+enum { ROWS_ARE_ITEMS = true };
+#endif
 
 #define DENSE_BACK_END "cuda/dense.cuh" /* only for the families that want it */
 #define KERNEL(...)
@@ -43,10 +49,10 @@ extern "C" __global__ void __launch_bounds__(MAX_THREADS, 1)
     int *const lane_bit = frame.geometry.lane_bit;
     lane_bit[0] = lane_bit[1] = lane_bit[2] = lane_bit[3] = 0;
 
-    unsigned run = blockIdx.x, row = threadIdx.y;
+    unsigned run = blockIdx.x, row = ROWS_ARE_ITEMS ? threadIdx.y : 0;
     if (walk.groups > 1) {
         run = blockIdx.x / walk.groups;
-        row += (blockIdx.x - run * walk.groups) * blockDim.y;
+        row += (blockIdx.x - run * walk.groups) * (ROWS_ARE_ITEMS ? blockDim.y : 1);
     }
     const bool both = frame.parity == LQCD_BOTH;
     const unsigned in_slab = run * blockDim.x + threadIdx.x;

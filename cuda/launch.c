@@ -25,28 +25,54 @@ static bool slab_fits(const lqcd_job *job, int planes)
            plane_indices(job) * planes % LQCD_WARP == 0;
 }
 
+/* A block of crews has one item, and as few as 4 sites. */
+static bool crews_fit(const lqcd_job *job, int sites)
+{
+    enum { SHARED_BYTES = 48 << 10 };
+    return sites * job->crew.size <= lqcd_gpu_most_threads(job) && sites * job->crew.bytes <= SHARED_BYTES;
+}
+
+static int most_crews(const lqcd_job *job)
+{
+    int sites = 2 * LQCD_WARP;
+    while (!crews_fit(job, sites)) sites /= 2;
+    return sites;
+}
+
 /* Rows of one block share their link loads, so kernels that read neighbours take several. */
 static lqcd_shape default_shape(const lqcd_job *job)
 {
     const int rows = row_count(job);
     if (!job->kernel->traits.tuned) return (lqcd_shape){LQCD_UNTUNED_THREADS / (job->large ? 1 : 2), 1, 0};
-    const int together = rows % 4 == 0 ? 4 : rows % 2 == 0 ? 2 : 1;
     const int slab = job->large && slab_fits(job, 4) ? 4 : 0;
+    if (job->crew.size) return (lqcd_shape){most_crews(job), 1, slab};
+    const int together = rows % 4 == 0 ? 4 : rows % 2 == 0 ? 2 : 1;
     return (lqcd_shape){job->large || together > 2 ? 128 / together : 64 / together, together, slab};
+}
+
+/* Adds a block's shape with each slab that fits, and returns the new count. */
+static int add_shapes(const lqcd_job *job, lqcd_shape *shapes, int count, int sites, int rows)
+{
+    static const int slabs[] = {0, 2, 4, 8};
+    for (int i = 0; i < 4 && count < LQCD_MAX_SHAPES; i++)
+        if (!slabs[i] || slab_fits(job, slabs[i])) shapes[count++] = (lqcd_shape){sites, rows, slabs[i]};
+    return count;
 }
 
 int lqcd_gpu_shapes(const lqcd_job *job, lqcd_shape *shapes)
 {
-    static const int slabs[] = {0, 2, 4, 8};
     const int rows = row_count(job);
     int count = 0;
     shapes[count++] = default_shape(job);
+    if (job->crew.size) {
+        for (int halvings = 0; halvings < 3; halvings++)
+            count = add_shapes(job, shapes, count, most_crews(job) >> halvings, 1);
+        return count;
+    }
     for (int together = 8; together >= 1; together--) {
         if (rows % together || (together == 1 && count > 1)) continue;
         for (int sites = LQCD_WARP; sites * together <= LQCD_MAX_THREADS; sites *= 2)
-            for (int i = 0; i < 4 && sites * together >= 64 && count < LQCD_MAX_SHAPES; i++)
-                if (!slabs[i] || slab_fits(job, slabs[i]))
-                    shapes[count++] = (lqcd_shape){sites, together, slabs[i]};
+            if (sites * together >= 64) count = add_shapes(job, shapes, count, sites, together);
     }
     return count;
 }
@@ -95,7 +121,8 @@ lqcd_status lqcd_gpu_run(lqcd_device *device, const lqcd_job *job)
     const cu_launch_config config = {.grid = {divide_up(walk.slab, shape.sites) * walk.groups,
                                               shape.slab ? extent[3] : 1,
                                               shape.slab ? extent[2] / shape.slab : 1},
-                                     .block = {shape.sites, shape.rows, 1}};
+                                     .block = {shape.sites, job->crew.size ? job->crew.size : shape.rows, 1},
+                                     .shared_bytes = shape.sites * job->crew.bytes};
     void *parameters[] = {(void *)&job->frame, &walk, (void *)job->args};
     LQCD_TRY(start(gpu, function, config, parameters));
     return job->sums ? finish_sums(gpu, job) : LQCD_OK;

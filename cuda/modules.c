@@ -41,14 +41,15 @@ void lqcd_gpu_source(const lqcd_job *job, char source[LQCD_MAX_SOURCE])
     const lqcd_kernel *kernel = job->kernel;
     const lqcd_traits *traits = &kernel->traits;
     const lqcd_block block = block_of(job);
-    const int *extents = block.extents, registers = job->registers, depth = job->frame.geometry.ghost_depth;
+    const int *extents = block.extents, depth = job->frame.geometry.ghost_depth;
     source[0] = '\0';
     append(source, "#define NAME %s\n#define FAMILY \"%s\"\n", kernel->name, kernel->family);
     append_members(source, job);
     append(source, "#define REAL_BYTES %d\n#define RANGED %d\n", job->in_double ? 8 : 4, traits->ranged);
     append(source, "#define SUMS %d\n#define MAXIMA %d\n", job->sums ? traits->sums : 0, traits->maxima);
-    /* Promising room for a larger block is how a thread's registers are limited. */
-    append(source, "#define MAX_THREADS %d\n", registers ? 65536 / registers / 128 * 128 : LQCD_MAX_THREADS);
+    append(source, "#define MAX_THREADS %d\n", lqcd_gpu_most_threads(job));
+    if (job->crew.size)
+        append(source, "#define CREW_SIZE %d\n#define CREW_BYTES %d\n", job->crew.size, job->crew.bytes);
     append(source, "#define GHOST_DEPTH %d\n#define SPLIT %d\n", depth > 2 ? depth : 2, block.split);
     if (traits->fixed_extent)
         append(source, "#define EXTENTS %d, %d, %d, %d\n", extents[0], extents[1], extents[2], extents[3]);

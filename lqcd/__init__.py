@@ -32,6 +32,7 @@ from lqcd._measure.sources import noise_source, point_source, volume_source, wal
 from lqcd._measure.staggered import corner_wall_source, spin_taste, staggered_mesons
 from lqcd._multigrid.multigrid import Multigrid
 from lqcd._operators.operator import Operator
+from lqcd._quarks.moebius.action import Moebius
 from lqcd._quarks.staggered.operators import HISQ, Staggered
 from lqcd._quarks.wilson.clover import CloverField
 from lqcd._quarks.wilson.dirac import Dirac
@@ -78,6 +79,7 @@ __all__ = [
     "Lattice",
     "Leapfrog",
     "MatrixField",
+    "Moebius",
     "Multigrid",
     "OneFlavor",
     "Operator",

@@ -33,6 +33,12 @@ SCALAR_LOG: int
 SCALAR_SQRT: int
 SCALAR_POWER: int
 SCALAR_RECIPROCAL: int
+MAX_SLICES: int
+SWEEP_ONE: int
+SWEEP_A: int
+SWEEP_INVERSE: int
+SWEEP_B: int
+SWEEP_B_OVER_A: int
 FACTOR_ONE: int
 FACTOR_LOCAL: int
 FACTOR_INVERSE: int
@@ -104,6 +110,24 @@ class Staggered:
         """out = a D source + b y."""
     def form(self, a: float, b: float, squared: bool, /) -> Operator:
         """a D + b on whole fields, or a D² + b on those of one parity."""
+
+class Moebius:
+    def __init__(self, wilson: Wilson, slices: int, /, *sweeps: tuple[Buffer, Buffer, bool] | None) -> None:
+        """For A, A⁻¹, B and B A⁻¹: its steps, its adjoint's, and whether they are complex. None is 1."""
+    def apply(
+        self,
+        out: Field,
+        a: float,
+        sweep: int,
+        hops: bool,
+        source: Field,
+        b: float,
+        y: Field | None,
+        dagger: bool,
+        /,
+    ) -> None:
+        """out = a F (H source) + b y for the sweep F, or without H."""
+    def schur(self, symmetric: bool, /) -> Operator: ...
 
 class Wilson:
     def __init__(

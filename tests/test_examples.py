@@ -21,6 +21,7 @@ SMALL = {
     "flow_and_topology": f"extents, beta, time = (4, 4, 4, 4), 4.5, 2.0; {CHAIN}",
     "kaon": f"extents, mu_light, plateau = (4, 4, 4, 8), 0.2, (1, 2); {CHAIN}",
     "taste_splitting": f"extents, mass, plateau = (4, 4, 4, 8), 0.3, (1, 2); {CHAIN}",
+    "residual_mass": "extents, lengths, plateau, configurations = (4, 4, 4, 4), (2, 4), (2, 2), 1",
     "own_observable": f"extents = (4, 4, 4, 4); {CHAIN}",
     "own_action": "extents, trajectories, thermalization = (2, 2, 2, 4), 10, 4",
 }

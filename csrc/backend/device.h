@@ -13,6 +13,11 @@ typedef struct {
     int sites, rows, slab;
 } lqcd_shape;
 
+/* The threads of a GPU that share an item of a site, and the bytes of their room: see site/crew.h. */
+typedef struct {
+    int size, bytes;
+} lqcd_crew;
+
 enum { LQCD_MAX_SHAPES = 32, LQCD_SHAPE_UNKNOWN = -1, LQCD_DO_NOT_TUNE = -2 };
 enum { LQCD_HOST = -1 }; /* the ordinal of the CPU */
 
@@ -23,6 +28,7 @@ typedef struct {
     bool in_double;
     bool large;        /* worth a kernel of its own extents, and tuning */
     int registers;     /* a GPU thread's limit, or 0 */
+    lqcd_crew crew;    /* zero for a kernel without crews */
     lqcd_bits variant; /* a hash of all that a GPU compiles in */
     lqcd_shape shape;  /* zero for the default */
     double *sums;      /* on the device, [item][sum]; NULL for none */

@@ -28,9 +28,11 @@ lqcd_job lqcd_job_for(const lqcd_lattice *lattice, const lqcd_kernel *kernel, co
                     .in_double = kernel->lanewise || kernel->traits.in_double,
                     .large = 2 * lqcd_sites_of_parity(lattice) >= LARGE_BLOCK,
                     .registers = work.registers ? work.registers : kernel->traits.registers,
+                    .crew = work.crew,
                     .add_to_sums = work.add_to_sums};
     job.variant = lqcd_mix(kernel->name_hash, job.registers << 8 | lattice->geometry.ghost_depth << 5 |
                                                   lattice->geometry.split << 1 | (work.sums != NULL));
+    if (work.crew.size) job.variant = lqcd_mix(job.variant, work.crew.size);
     for (const lqcd_member *member = kernel->members; member->kind; member++) {
         if (member->kind == LQCD_CONSTANT)
             job.variant = lqcd_mix(job.variant, lqcd_constant_in(args, member));

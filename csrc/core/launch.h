@@ -10,6 +10,7 @@ typedef struct {
     int range;      /* the number of indices, for a ranged kernel or a launch over the faces */
     lqcd_bits skip; /* bit i: leave item i, and its sums, alone */
     int registers;  /* in place of the kernel's trait */
+    lqcd_crew crew;
     const lqcd_sums *sums;
     bool add_to_sums;
     bool more_to_add; /* the host need not see these sums yet */

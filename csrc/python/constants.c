@@ -1,6 +1,7 @@
 /* The numbers that Python shares with C. */
 #include "python/module.h"
 
+#include "quarks/moebius.h"
 #include "site/coarse_args.h"
 #include "site/codes.h"
 #include "site/wilson_args.h"
@@ -15,6 +16,7 @@
     C(MAP_COPY) C(MAP_ADJOINT) C(MAP_ALGEBRA) C(MAP_EXPONENTIAL) C(MAP_REUNITARIZE) \
     C(SCALAR_ABS) C(SCALAR_EXP) C(SCALAR_LOG) C(SCALAR_SQRT) C(SCALAR_POWER) C(SCALAR_RECIPROCAL) \
     C(FACTOR_ONE) C(FACTOR_LOCAL) C(FACTOR_INVERSE) C(BOTH_CHIRALITIES) \
+    C(MAX_SLICES) C(SWEEP_ONE) C(SWEEP_A) C(SWEEP_INVERSE) C(SWEEP_B) C(SWEEP_B_OVER_A) \
     C(CG) C(BICGSTAB) C(GCR) C(CRAIG) C(MAX_COLUMNS) C(MAX_SHIFTS) C(MAX_RESTART) C(COLUMNS_AT_ONCE) \
     C(RUNNING) C(CONVERGED) C(STALLED) C(DIVERGED) C(NOT_FINITE) \
     C(HOST) C(SHAPE_UNKNOWN) C(DO_NOT_TUNE)

@@ -41,8 +41,8 @@ static struct PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "lqcd._
 
 PyMODINIT_FUNC PyInit__core(void)
 {
-    PyTypeObject *types[] = {&Lattice_Type,  &Field_Type, &Buffer_Type,    &Kernel_Type, &Wilson_Type,
-                             &Operator_Type, &Level_Type, &Staggered_Type, NULL};
+    PyTypeObject *types[] = {&Lattice_Type, &Field_Type,    &Buffer_Type, &Kernel_Type,    &Wilson_Type,
+                             &Moebius_Type, &Operator_Type, &Level_Type,  &Staggered_Type, NULL};
     PyMethodDef *functions[] = {
         lqcd_device_functions, lqcd_kernel_functions, lqcd_profile_functions,   lqcd_dlpack_functions,
         lqcd_solve_functions,  lqcd_source_functions, lqcd_multigrid_functions, NULL};

@@ -11,6 +11,7 @@
 #endif
 #include <numpy/arrayobject.h>
 
+#include "quarks/wilson.h"
 #include "solvers/operator.h"
 
 typedef struct {
@@ -36,8 +37,15 @@ typedef struct {
     LatticeObject *lattice;
 } OperatorObject;
 
-extern PyTypeObject Lattice_Type, Field_Type, Buffer_Type, Kernel_Type, Wilson_Type, Operator_Type,
-    Level_Type, Staggered_Type;
+typedef struct {
+    PyObject_HEAD
+    lqcd_wilson dirac;
+    LatticeObject *lattice;
+    PyObject *arguments; /* holds the fields */
+} WilsonObject;
+
+extern PyTypeObject Lattice_Type, Field_Type, Buffer_Type, Kernel_Type, Wilson_Type, Moebius_Type,
+    Operator_Type, Level_Type, Staggered_Type;
 extern PyMethodDef lqcd_device_functions[], lqcd_kernel_functions[], lqcd_profile_functions[],
     lqcd_dlpack_functions[], lqcd_solve_functions[], lqcd_source_functions[], lqcd_multigrid_functions[];
 extern const lqcd_services lqcd_python_services;

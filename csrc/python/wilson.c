@@ -3,13 +3,6 @@
 
 #include "quarks/wilson_forms.h"
 
-typedef struct {
-    PyObject_HEAD
-    lqcd_wilson dirac;
-    LatticeObject *lattice;
-    PyObject *arguments; /* holds the fields */
-} WilsonObject;
-
 static PyObject *wilson_new(PyTypeObject *type, PyObject *args, PyObject *keywords)
 {
     FieldObject *links;

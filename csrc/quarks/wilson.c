@@ -1,7 +1,6 @@
 #include "quarks/wilson.h"
 
 #include "core/boundary.h"
-#include "core/exchange.h"
 #include "core/launch.h"
 #include "quarks/wilson_cost.h"
 
@@ -12,8 +11,7 @@ bool lqcd_wilson_is_plain(const lqcd_wilson *dirac)
     return !dirac->local.twisted && dirac->local.clover.precision == LQCD_ABSENT;
 }
 
-/* The kernel spends nothing on a phase of 1, and less on a real one. All ranks choose alike. */
-static void set_phases(hop_args *args, const lqcd_wilson *dirac, int dropped)
+void lqcd_wilson_set_phases(hop_args *args, const lqcd_wilson *dirac, int dropped)
 {
     lqcd_complex phases[4];
     for (int mu = 0; mu < 4; mu++)
@@ -70,14 +68,13 @@ static lqcd_status launch_region(void *context, lqcd_region region)
     return launch(hop->lattice, hop->args, lqcd_work_on(region, hop->lattice, hop->work));
 }
 
-static lqcd_status hop_with_halo(const lqcd_lattice *lattice, hop_args *args, lqcd_work work,
-                                 const lqcd_hop *hop)
+lqcd_status lqcd_wilson_with_halo(const lqcd_lattice *lattice, hop_args *args, lqcd_format format,
+                                  int dropped, lqcd_region_launch *launch_hops, void *context)
 {
-    lqcd_format format = hop->out->format;
     format.reals = 12;
     const lqcd_zones zones = lqcd_zones_of(lattice, &format, lattice->geometry.face_size);
     LQCD_SCOPED(lqcd_exchange) exchange = {0};
-    LQCD_TRY(lqcd_exchange_init(&exchange, lattice, zones, ~hop->dropped));
+    LQCD_TRY(lqcd_exchange_init(&exchange, lattice, zones, ~dropped));
 
     args->halo = (lqcd_view){.items = format.items, .precision = format.precision, .reals = format.reals};
     lqcd_view_attach(&args->halo, lattice, &format, exchange.outgoing);
@@ -87,10 +84,10 @@ static lqcd_status hop_with_halo(const lqcd_lattice *lattice, hop_args *args, lq
                              .cost = lqcd_packing_cost(lattice, args)};
     LQCD_TRY(lqcd_launch(lattice, &lqcd_kernel_pack_halo, args, faces));
     lqcd_view_attach(&args->halo, lattice, &format, exchange.incoming);
-    return lqcd_exchange_overlap(&exchange, launch_region, &(hop_launch){lattice, args, work});
+    return lqcd_exchange_overlap(&exchange, launch_hops, context);
 }
 
-static bool covers(const lqcd_field *field, const lqcd_field *out, int parity)
+bool lqcd_spinors_fit(const lqcd_field *field, const lqcd_field *out, int parity)
 {
     return !field || (field->format.reals == 24 && field->format.items == out->format.items &&
                       field->lattice->indices == out->lattice->indices &&
@@ -102,7 +99,7 @@ lqcd_status lqcd_wilson_hop(const lqcd_wilson *dirac, const lqcd_hop *hop)
     const lqcd_lattice *lattice = dirac->lattice;
     const lqcd_format *format = &hop->out->format;
     const int parity = format->parity, source_parity = parity == LQCD_BOTH ? parity : !parity;
-    if (!covers(hop->in, hop->out, source_parity) || !covers(hop->y, hop->out, parity) ||
+    if (!lqcd_spinors_fit(hop->in, hop->out, source_parity) || !lqcd_spinors_fit(hop->y, hop->out, parity) ||
         format->items % dirac->local.flavours)
         return LQCD_FAIL(LQCD_BAD_ARGUMENT, "the spinors do not fit the operator, or each other");
 
@@ -126,7 +123,9 @@ lqcd_status lqcd_wilson_hop(const lqcd_wilson *dirac, const lqcd_hop *hop)
         (args.p == LQCD_FACTOR_INVERSE || args.q == LQCD_FACTOR_INVERSE))
         return LQCD_FAIL(LQCD_BAD_ARGUMENT, "the operator was not given the inverse of its clover term");
     if (!hop->in) return launch(lattice, &args, work);
-    set_phases(&args, dirac, hop->dropped);
+    lqcd_wilson_set_phases(&args, dirac, hop->dropped);
     work.registers = register_limit(&args, work.items);
-    return lattice->geometry.split ? hop_with_halo(lattice, &args, work, hop) : launch(lattice, &args, work);
+    if (!lattice->geometry.split) return launch(lattice, &args, work);
+    return lqcd_wilson_with_halo(lattice, &args, *format, hop->dropped, launch_region,
+                                 &(hop_launch){lattice, &args, work});
 }

@@ -1,7 +1,7 @@
 /* The Wilson operator M = A - kappa H, with any clover term and twist. */
 #pragma once
 
-#include "core/field.h"
+#include "core/exchange.h"
 #include "core/sums.h"
 #include "site/wilson_args.h"
 
@@ -31,3 +31,15 @@ lqcd_status lqcd_wilson_hop(const lqcd_wilson *dirac, const lqcd_hop *hop);
 
 /* Whether A = 1. */
 bool lqcd_wilson_is_plain(const lqcd_wilson *dirac);
+
+/* What follows serves any kernel that is built on Wilson's hops. */
+
+/* Whether the field, if there is one, has spinors for all the items of `out` on that parity. */
+bool lqcd_spinors_fit(const lqcd_field *field, const lqcd_field *out, int parity);
+
+/* The kernel spends nothing on a phase of 1, and less on a real one. All ranks choose alike. */
+void lqcd_wilson_set_phases(hop_args *args, const lqcd_wilson *dirac, int dropped);
+
+/* Packs the halo for a result of that format, and exchanges it around the launches. Collective. */
+lqcd_status lqcd_wilson_with_halo(const lqcd_lattice *lattice, hop_args *args, lqcd_format format,
+                                  int dropped, lqcd_region_launch *launch_hops, void *context);

@@ -26,6 +26,7 @@ class Space:
     kind: type[VectorField] = SpinorField
     group: int = 1
     parity: str | None = None
+    group_rule: str = dataclasses.field(default="", compare=False)  # for a batch that lacks the group
 
     @property
     def site_shape(self) -> tuple[int, ...]:
@@ -38,7 +39,7 @@ class Space:
 
     def on(self, parity: str | None) -> "Space":
         """The same space on other sites."""
-        return Space(self.lattice, self.kind, self.group, parity)
+        return dataclasses.replace(self, parity=parity)
 
     def batch(self, *columns: int) -> tuple[int, ...]:
         """The batch of a field with that shape of columns."""
@@ -63,7 +64,8 @@ class Space:
                 if self.group == 2
                 else "the last batch axis must be"
             )
-            raise ValueError(f"{axis} of length {self.group}, but {name} has batch {field.batch}")
+            rule = self.group_rule or f"{axis} of length {self.group}"
+            raise ValueError(f"{rule}, but {name} has batch {field.batch}")
         if self.parity and not any_parity and field.parity != self.parity:
             raise ValueError(f"the operator acts on {self.parity} sites; pass {name}.{self.parity}")
         return field

@@ -6,20 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lqcd._runtime import core
-from lqcd._runtime.lattice import Lattice, block_of
+from lqcd._runtime.lattice import Lattice, block_of, uploaded
 
 Integers = NDArray[np.intp]
 
 
-def _uploaded(lattice: Lattice, array: NDArray[Any], dtype: type) -> core.Buffer:
-    array = np.ascontiguousarray(array, dtype)
-    buffer = core.Buffer(block_of(lattice).device, array.nbytes)
-    core.copy(block_of(lattice).device, buffer.address, array.ctypes.data, array.nbytes)
-    return buffer
-
-
 def table(lattice: Lattice, sites: Integers) -> core.Buffer:
-    return _uploaded(lattice, sites, np.int32)
+    return uploaded(lattice, sites, np.int32)
 
 
 class Coarse(NamedTuple):
@@ -47,7 +40,7 @@ class Coarse(NamedTuple):
     def from_array(cls, lattice: Lattice, array: NDArray[Any]) -> Self:
         """From an array of (site, item, number)."""
         sites, items, length = array.shape
-        buffer = _uploaded(lattice, np.stack([array.real, array.imag], axis=1), np.float32)
+        buffer = uploaded(lattice, np.stack([array.real, array.imag], axis=1), np.float32)
         return cls(buffer, 0, sites, items, length, items * length)
 
     def to_array(self, lattice: Lattice) -> NDArray[np.complex64]:

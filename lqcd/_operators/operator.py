@@ -78,7 +78,7 @@ class Operator:
     @property
     def doublet(self) -> bool:
         """Whether the last axis of a batch is flavour."""
-        return self._space.group == 2
+        return self._space.group == 2 and not self._space.group_rule
 
     def _act(self, psi: VectorField, dagger: bool, out: VectorField | None = None) -> VectorField:
         """The result, which may or may not be `out`, for a field that has been checked."""
@@ -198,6 +198,7 @@ class _Composite(Operator):
             common("the kind of their fields", [space.kind for space in spaces]),
             common("the size of a column", [space.group for space in spaces if space.group > 1]) or 1,
             common("parity", parities or [space.parity for space in spaces]),
+            max(space.group_rule for space in spaces),
         )
         self._act_on(space, common("precision", [part._precision for part in parts]))
         self._parts, self._has_sloppy_forms = parts, all(part._has_sloppy_forms for part in parts)

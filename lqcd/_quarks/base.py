@@ -14,7 +14,7 @@ from lqcd._operators.operator import Adjoint, Operator, check_like, check_operan
 from lqcd._quarks.determinants import EvenOddForm, Form
 from lqcd._quarks.even_odd import INVERSE, LOCAL, EvenOddOperator, EvenSites, Hopping, Local, Schur, Summand
 from lqcd._quarks.protocols import Coarsening, LinkDerivative
-from lqcd._runtime import checks
+from lqcd._runtime import checks, core
 from lqcd._runtime.lattice import BOTH
 from lqcd.solvers._deflation import Eigenpairs
 from lqcd.solvers._driver import Driver, solving
@@ -43,6 +43,10 @@ class QuarkOperator(EvenOddOperator):
 
     def _normal_preconditioner(self) -> Operator | None:
         """(A† A)⁻¹, where it is cheap enough to speed up CG on N† N, with N = A - kappa² H A⁻¹ H."""
+        return None
+
+    def _compiled_adjoint_schur(self, precision: str) -> core.Operator | None:
+        """The symmetric even-odd operator of M† in C, if the action has it there."""
         return None
 
     def _normalisation(self) -> float:
@@ -220,6 +224,9 @@ class _AdjointAction(QuarkOperator):
 
     def _methods(self) -> tuple[str, ...]:
         return self._quarks._methods()
+
+    def _compiled_schur(self, precision: str, symmetric: bool) -> core.Operator | None:
+        return self._quarks._compiled_adjoint_schur(precision) if symmetric else None
 
     def _combine(
         self,

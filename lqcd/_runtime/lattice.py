@@ -4,6 +4,9 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
 from lqcd._runtime import checks, core
 from lqcd._runtime.comm import group_of, raising_on_all
 from lqcd._runtime.decomposition import Four, choose_grid, neighbor_ranks, own_place
@@ -206,6 +209,14 @@ def block_of(lattice: Lattice) -> Block:
 def slices_of_rank(lattice: Lattice, rank: int) -> tuple[slice, ...]:
     """Where that rank's block lies in the lattice's `shape`."""
     return lattice._slices(rank)
+
+
+def uploaded(lattice: Lattice, array: ArrayLike, dtype: DTypeLike) -> core.Buffer:
+    """A copy in the memory of the lattice's device."""
+    array = np.ascontiguousarray(array, dtype)
+    buffer = core.Buffer(lattice._device, array.nbytes)
+    core.copy(lattice._device, buffer.address, array.ctypes.data, array.nbytes)
+    return buffer
 
 
 def on_cpu(lattice: Lattice) -> bool:

@@ -1,6 +1,6 @@
 """The checks of `lqcd validate`. Each group is a function of a Setting that yields Checks."""
 
-from lqcd._validation import dynamics, ensembles, exact, staggered
+from lqcd._validation import domain_wall, dynamics, ensembles, exact, staggered
 
 QUICK = {
     "symmetries": exact.symmetries,
@@ -8,6 +8,7 @@ QUICK = {
     "Abelian background": exact.abelian_background,
     "formats and devices": exact.formats_and_devices,
     "staggered quarks": staggered.checks,
+    "domain walls": domain_wall.checks,
     "forces": dynamics.forces,
     "short chains": dynamics.short_chains,
 }

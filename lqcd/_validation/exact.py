@@ -1,6 +1,6 @@
 """Checks whose answers are exact: symmetries, closed forms, and one computation done in two ways."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -42,11 +42,15 @@ def antiperiodic_momenta(lattice: lqcd.Lattice) -> np.ndarray:
     return (2 * np.pi * numbers / lattice.extents).T
 
 
-def _free_pion(lattice: lqcd.Lattice, mass: float) -> np.ndarray:
-    """S(p) = (a - i sum_mu gamma_mu sin p_mu) / (a^2 + sum_mu sin^2 p_mu); its five terms are orthogonal."""
+def free_pion(lattice: lqcd.Lattice, propagator: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+    """For a propagator that is a function of Wilson's w = sum_mu 1 - cos p_mu + i gamma_mu sin p_mu.
+
+    The sum over gammas squares to a number, so w counts as complex. The five terms of S(p) are orthogonal.
+    """
     p = antiperiodic_momenta(lattice)
-    terms = np.concatenate([[mass + (1 - np.cos(p)).sum(axis=0)], np.sin(p)])
-    in_time = np.fft.ifft(terms / (terms**2).sum(axis=0), axis=1)
+    length = np.linalg.norm(np.sin(p), axis=0)
+    S = propagator((1 - np.cos(p)).sum(axis=0) + 1j * length)
+    in_time = np.fft.ifft(np.concatenate([[S.real], S.imag * np.sin(p) / length]), axis=1)
     return 12 * (abs(in_time) ** 2).sum(axis=0).mean(axis=(1, 2, 3))
 
 
@@ -61,7 +65,7 @@ def free_field(setting: Setting) -> Iterator[Check]:
         "M on a plane wave", relative_distance(image, 2 * D.kappa * symbol @ wave), 0, 1e-13, "closed form"
     )
     pion = lqcd.pion(D.propagator(lqcd.point_source(lattice), rtol=1e-12))
-    for t, expected in enumerate(_free_pion(lattice, mass)[:5]):
+    for t, expected in enumerate(free_pion(lattice, lambda wilson: 1 / (mass + wilson))[:5]):
         yield Check(f"pion at t = {t}", pion[t], expected, 1e-10, "momentum sum")
 
 

@@ -48,6 +48,15 @@ def test_staggered_pions_equal_numpy(action, gauge_file, capsys):
     np.testing.assert_allclose(correlator, 4 * make(links_array(SMALL), 0.2).pion(), rtol=1e-8)
 
 
+def test_pion_of_domain_wall_quarks_equals_grid(capsys):
+    values = json.loads(data_file("reference/other_quarks/values.json").read_text())
+    case = values["domain_wall"]["moebius_4x4x4x4"]
+    assert main(["pion", str(data_file(case["gauge"])), "--action", "moebius", "--Ls", "4", "--json"]) == 0
+    result = json.loads(capsys.readouterr().out)
+    for ours, theirs in (("correlator", "pion"), ("midpoint", "midpoint")):
+        np.testing.assert_allclose(result[ours], case["expected"][theirs], rtol=1e-8)
+
+
 def test_pion_equals_tmlqcd(capsys):
     path = data_file("gauge/tmlqcd_4x4x4x8_old.ildg")
     assert main(["pion", str(path), "--kappa", "0.15", "--csw", "0", "--json"]) == 0
@@ -71,6 +80,7 @@ def test_pion_makes_a_field_if_it_is_given_none():
         (["pion", "FILE", "--device", "cuda:999"], "cannot be used"),
         (["pion", "FILE", "--action", "hisq", "--kappa", "0.1"], "hisq takes no --kappa"),
         (["pion", __file__], "format"),
+        (["pion", "FILE", "--action", "moebius", "--Ls", "3"], "Ls must be even"),
     ],
 )
 def test_a_failure_is_one_message_and_an_exit_status(arguments, message, gauge_file, capsys):

@@ -73,6 +73,7 @@ class AntiHermitian(QuarkOperator):
 
 
 LIGHT, HEAVY = wilson(kappa=0.13, csw=1.5, mu=0.2), wilson(kappa=0.09, csw=1.0)
+WALLS = {"Ls": 2, "b5": [1.5 + 0.3j, 1.2 - 0.2j], "c5": [0.5 + 0.3j, 0.1]}
 CASES = {
     "two": (LIGHT, 2, None),
     "four over": (LIGHT, 4, HEAVY),
@@ -85,6 +86,8 @@ CASES = {
     "negative over": (LIGHT, -0.6, HEAVY),
     "symmetric": (wilson(Symmetric, kappa=0.13, mu=1), 2, wilson(Symmetric, kappa=0.1, mu=2)),
     "symmetric root": (wilson(Symmetric, kappa=0.13, mu=1), 1, wilson(Symmetric, kappa=0.1, mu=2)),
+    "domain walls": (wilson(lqcd.Moebius, mass=0.1, **WALLS), 2, wilson(lqcd.Moebius, mass=1, **WALLS)),
+    "one domain wall": (wilson(lqcd.Moebius, mass=0.3, Ls=2), 1, wilson(lqcd.Moebius, mass=1, Ls=2)),
     "positive": (wilson(AntiHermitian, mass=1.5), 1, None),
     "positive rooted": (wilson(AntiHermitian, mass=1.5), 0.75, None),
     "shifted": (wilson(AntiHermitian, mass=1.5), 0.5, wilson(AntiHermitian, mass=3)),
