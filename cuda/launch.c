@@ -53,8 +53,10 @@ static lqcd_shape default_shape(const lqcd_job *job)
 /* Adds a block's shape with each slab that fits, and returns the new count. */
 static int add_shapes(const lqcd_job *job, lqcd_shape *shapes, int count, int sites, int rows)
 {
-    static const int slabs[] = {0, 2, 4, 8};
-    for (int i = 0; i < 4 && count < LQCD_MAX_SHAPES; i++)
+    static const int slabs[] = {0, 2, 4, 8, 6, 12};
+    const int choices =
+        job->crew.size ? 6 : 4; /* a column's time slices are large, so its slab matters more */
+    for (int i = 0; i < choices && count < LQCD_MAX_SHAPES; i++)
         if (!slabs[i] || slab_fits(job, slabs[i])) shapes[count++] = (lqcd_shape){sites, rows, slabs[i]};
     return count;
 }

@@ -13,18 +13,15 @@ typedef struct {
 /* None for the unit matrix, or else the steps, those of the adjoint, and whether they are complex. */
 static bool read_sweep(lqcd_sweep both[2], PyObject *given, int slices)
 {
-    BufferObject *steps[2];
+    both[0] = both[1] = (lqcd_sweep){.slices = slices};
+    if (given == Py_None) return true;
+    BufferObject *plain, *adjoint;
     int is_complex;
-    if (given != Py_None &&
-        !PyArg_ParseTuple(given, "O!O!p", &Buffer_Type, &steps[0], &Buffer_Type, &steps[1], &is_complex))
+    if (!PyArg_ParseTuple(given, "O!O!p", &Buffer_Type, &plain, &Buffer_Type, &adjoint, &is_complex))
         return false;
-    for (int dagger = 0; dagger < 2; dagger++)
-        both[dagger] = given == Py_None
-                           ? (lqcd_sweep){.slices = slices}
-                           : (lqcd_sweep){.steps = steps[dagger]->buffer->memory,
-                                          .slices = slices,
-                                          .kind = is_complex ? LQCD_COMPLEX_SWEEP : LQCD_REAL_SWEEP,
-                                          .dagger = dagger};
+    const int kind = is_complex ? LQCD_COMPLEX_SWEEP : LQCD_REAL_SWEEP;
+    both[0] = (lqcd_sweep){plain->buffer->memory, slices, kind, .dagger = false};
+    both[1] = (lqcd_sweep){adjoint->buffer->memory, slices, kind, .dagger = true};
     return true;
 }
 
