@@ -28,6 +28,7 @@ from lqcd._io.spinor import read_spinor
 from lqcd._measure.correlators import meson, nucleon, pion
 from lqcd._measure.laplacian import Laplacian, smear
 from lqcd._measure.laplacian_modes import laplacian_modes
+from lqcd._measure.reweighting import reweighting_factor
 from lqcd._measure.sources import noise_source, point_source, volume_source, wall_source
 from lqcd._measure.staggered import corner_wall_source, spin_taste, staggered_mesons
 from lqcd._multigrid.multigrid import Multigrid
@@ -106,6 +107,7 @@ __all__ = [
     "read_gauge",
     "read_spinor",
     "release_memory",
+    "reweighting_factor",
     "smear",
     "solvers",
     "spin_taste",

@@ -140,6 +140,8 @@ class Wilson:
         flip: float,
         flavours: int,
         boundary: Sequence[complex],
+        spatial_weight: float = 1,
+        open_time: bool = False,
         /,
     ) -> None: ...
     def hop(

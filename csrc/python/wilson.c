@@ -7,17 +7,20 @@ static PyObject *wilson_new(PyTypeObject *type, PyObject *args, PyObject *keywor
 {
     FieldObject *links;
     const lqcd_field *clover, *inverse;
-    lqcd_wilson d = {0};
+    lqcd_wilson d = {.spatial_weight = 1};
+    int open_time = false;
     lqcd_local_term *local = &d.local;
-    if (!PyArg_ParseTuple(args, "O!O&O&dddi(DDDD)", &Field_Type, &links, lqcd_as_field, &clover,
+    if (!PyArg_ParseTuple(args, "O!O&O&dddi(DDDD)|dp", &Field_Type, &links, lqcd_as_field, &clover,
                           lqcd_as_field, &inverse, &d.kappa, &local->twist, &local->flip, &local->flavours,
-                          d.boundary, d.boundary + 1, d.boundary + 2, d.boundary + 3))
+                          d.boundary, d.boundary + 1, d.boundary + 2, d.boundary + 3, &d.spatial_weight,
+                          &open_time))
         return NULL;
     d.lattice = links->field.lattice;
     d.links = lqcd_view_of(&links->field);
     local->clover = lqcd_view_of(clover);
     local->inverse = lqcd_view_of(inverse);
-    local->twisted = local->twist != 0 || local->flip != 0;
+    if (local->twist != 0 || local->flip != 0)
+        local->twisted = open_time ? LQCD_TWISTED_INTERIOR : LQCD_TWISTED;
     local->inverse_norm = 1 / (1 + local->twist * local->twist - local->flip * local->flip);
     WilsonObject *self = (WilsonObject *)type->tp_alloc(type, 0);
     if (!self) return NULL;

@@ -33,7 +33,7 @@ static void set_factors(hop_args *args, const lqcd_wilson *dirac, const lqcd_hop
     const bool local = args->p == LQCD_FACTOR_LOCAL || args->q == LQCD_FACTOR_LOCAL;
     const bool inverse = args->p == LQCD_FACTOR_INVERSE || args->q == LQCD_FACTOR_INVERSE;
     args->local = dirac->local;
-    args->local.twisted &= local || inverse;
+    if (!local && !inverse) args->local.twisted = LQCD_UNTWISTED;
     if (hop->dagger) args->local.twist = -args->local.twist;
     if (!inverse) args->local.inverse = (lqcd_view){0};
     if (!local && !args->local.twisted) args->local.clover = (lqcd_view){0};
@@ -112,7 +112,8 @@ lqcd_status lqcd_wilson_hop(const lqcd_wilson *dirac, const lqcd_hop *hop)
                      .y = lqcd_view_of(hop->y),
                      .probe = lqcd_view_of(hop->probe),
                      .links = dirac->links,
-                     .a = hop->a,
+                     .a = hop->a * dirac->spatial_weight,
+                     .time_weight = 1 / dirac->spatial_weight,
                      .b = hop->b,
                      .dagger = hop->dagger,
                      .links_once = work.items == 1 && parity != LQCD_BOTH,
@@ -124,6 +125,7 @@ lqcd_status lqcd_wilson_hop(const lqcd_wilson *dirac, const lqcd_hop *hop)
         return LQCD_FAIL(LQCD_BAD_ARGUMENT, "the operator was not given the inverse of its clover term");
     if (!hop->in) return launch(lattice, &args, work);
     lqcd_wilson_set_phases(&args, dirac, hop->dropped);
+    if (dirac->spatial_weight != 1) args.phased |= LQCD_TIME_WEIGHTED;
     work.registers = register_limit(&args, work.items);
     if (!lattice->geometry.split) return launch(lattice, &args, work);
     return lqcd_wilson_with_halo(lattice, &args, *format, hop->dropped, launch_region,

@@ -10,7 +10,7 @@ typedef struct {
     const lqcd_lattice *lattice;
     lqcd_view links;
     lqcd_local_term local;
-    double kappa;
+    double kappa, spatial_weight; /* H = H_t + spatial_weight H_xyz */
     lqcd_complex boundary[4];
 } lqcd_wilson;
 

@@ -40,3 +40,10 @@ SITE_FN void apply_boundary_phase(half_spinor *h, const hop_args *a, site x, int
     UNROLLED (i, 6)
         COMPONENT(*h, i) = is_real ? cscale(factor.re, COMPONENT(*h, i)) : cmul(factor, COMPONENT(*h, i));
 }
+
+/* With an anisotropy. The weight of the spatial hops is part of the factor of the whole sum. */
+SITE_FN void weigh_time_hop(half_spinor *h, const hop_args *a)
+{
+    const real weight = splat(a->time_weight);
+    UNROLLED (i, 6) COMPONENT(*h, i) = cscale(weight, COMPONENT(*h, i));
+}

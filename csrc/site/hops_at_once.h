@@ -18,6 +18,7 @@ SITE_FN void half_hop(half_spinor *h, const hop_args *a, site x, site y, int ite
         set_color(&h->s[s], &v);
     }
     apply_boundary_phase(h, a, x, mu, step);
+    if (mu == 3 && a->phased & LQCD_TIME_WEIGHTED) weigh_time_hop(h, a);
 }
 
 SITE_FN void sum_hops(spinor *hopped, const hop_args *a, const site *x)

@@ -189,6 +189,8 @@ SITE_CALL void sum_hops(spinor *hopped, const hop_args *a, const site *x)
         source = FROM_ROOM;
         if (RARELY(edges_at(&w->around) & (a->phased | x->geometry->split)))
             cross_edges(halves, w, a, x, item);
+        if (RARELY(a->phased & LQCD_TIME_WEIGHTED))
+            UNROLLED (behind, 2) weigh_time_hop(&halves[6 + behind], a);
         WITH_CONSTANT(dagger, add_halves, &hopped[f], halves, from);
     }
 }

@@ -1,6 +1,7 @@
 /* The site-local part A of the Dirac operator, and its inverse. */
 #pragma once
 
+#include "site/open_time.h"
 #include "site/wilson_args.h"
 
 SITE_FN cplx *chiral_half(spinor *psi, int chirality) { return (cplx *)psi + 6 * chirality; }
@@ -34,6 +35,12 @@ SITE_CALL void apply_block(spinor *out, const lqcd_view *blocks, spinor *psi, in
     }
 }
 
+/* A number of the twisted term, or where it has no twist, that of the unit matrix. */
+SITE_FN real where_twisted(const lqcd_local_term *term, const site *x, double twisted, double untwisted)
+{
+    return term->twisted == LQCD_TWISTED_INTERIOR ? on_boundary(*x, untwisted, twisted) : splat(twisted);
+}
+
 /* psi = A psi or A^-1 psi, for each flavour. With s = twist^2 - flip^2,
  * A^-1 = (C - i twist gamma5 tau3 + flip tau1) / (C^2 + s). */
 SITE_CALL void apply_local_term(spinor *psi, const lqcd_local_term *term, bool inverse, const site *x)
@@ -44,9 +51,10 @@ SITE_CALL void apply_local_term(spinor *psi, const lqcd_local_term *term, bool i
         spinor room[2], *plain = has_clover && term->twisted ? room : psi;
         if (has_clover) apply_block(plain, &term->clover, psi, chirality, term, x);
         if (term->twisted) {
-            const real twist = splat((chirality == 0) != inverse ? term->twist : -term->twist);
-            const real flip = splat(inverse ? term->flip : -term->flip);
-            const real norm = splat(inverse && !has_inverse ? term->inverse_norm : 1);
+            const real twist =
+                where_twisted(term, x, (chirality == 0) != inverse ? term->twist : -term->twist, 0);
+            const real flip = where_twisted(term, x, inverse ? term->flip : -term->flip, 0);
+            const real norm = where_twisted(term, x, inverse && !has_inverse ? term->inverse_norm : 1, 1);
             WITH_CONSTANT(term->flavours == 2, add_twist, psi, plain, chirality, twist, flip, norm);
         }
         if (has_inverse) apply_block(psi, &term->inverse, psi, chirality, term, x);

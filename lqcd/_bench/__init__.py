@@ -20,6 +20,7 @@ from lqcd._bench import (
     solves,
     staggered,
     staggered_dynamics,
+    variants,
 )
 
 TOPICS = [
@@ -38,6 +39,7 @@ TOPICS = [
     multigrid.rows,
     multigrid_forces.rows,
     multigrid_survey.rows,
+    variants.rows,
     compiling.rows,
     files.rows,
     measurements.rows,

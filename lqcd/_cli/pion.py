@@ -20,7 +20,7 @@ Parts = Iterator[tuple[lqcd.Solution, dict[str, np.ndarray]]]  # each solve, and
 
 
 def _in_four_dimensions(D: QuarkOperator) -> Parts:
-    solution = D.solve(lqcd.point_source(D.lattice, kind=space_of(D).kind))
+    solution = D.solve(lqcd.point_source(D.lattice, (0, 0, 0, int(D.U.open_time)), kind=space_of(D).kind))
     yield solution, {"correlator": normalisation_of(D) ** 2 * lqcd.pion(solution.x)}
 
 

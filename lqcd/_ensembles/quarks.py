@@ -9,20 +9,27 @@ from lqcd._gauge.field import GaugeField
 from lqcd._quarks.base import determinant_form, new_derivative
 from lqcd._quarks.determinants import Form
 from lqcd._quarks.protocols import LinkDerivative
-from lqcd._quarks.wilson.dirac import Dirac, hopping_parameter
+from lqcd._quarks.wilson.dirac import Dirac
+from lqcd._quarks.wilson.parameters import VARIANTS, checked_variants, hopping_parameter
 from lqcd._runtime import checks
 
 
 def checked_physics(
-    kappa: float | None, mass: float | None, csw: float, mu: float, boundary: Sequence[complex]
+    kappa: float | None,
+    mass: float | None,
+    csw: float,
+    mu: float,
+    boundary: Sequence[complex],
+    **variants: Any,
 ) -> dict[str, Any]:
     """Dirac's keywords, with kappa for the mass."""
+    variants = checked_variants(**variants)
     return {
-        "kappa": hopping_parameter(kappa, mass),
+        "kappa": hopping_parameter(kappa, mass, variants["nu"] / variants["xi"]),
         "csw": checks.real("csw", csw),
         "mu": checks.real("mu", mu),
         "boundary": checked_boundary(boundary),
-    }
+    } | variants
 
 
 def changed(physics: Mapping[str, Any], model: Mapping[str, Any]) -> dict[str, Any]:
@@ -39,7 +46,7 @@ class WilsonTerm(DeterminantTerm):
         self._keywords = physics
 
     def _physics(self) -> dict[str, Any]:
-        return changed(self._keywords, {"csw": 0, "mu": 0, "boundary": ANTIPERIODIC})
+        return changed(self._keywords, {"csw": 0, "mu": 0, "boundary": ANTIPERIODIC, **VARIANTS})
 
     def _forms(self, U: GaugeField) -> list[Form]:
         return [determinant_form(Dirac(U, **self._keywords))]
@@ -73,8 +80,16 @@ class TwoFlavors(WilsonTerm):
         solver: Mapping[str, Any] | None = None,
         force_rtol: float | None = None,
         regulator: float = 0,
+        cF: float = 1,
+        exponential: bool = False,
+        xi: float = 1,
+        nu: float = 1,
+        csw_t: float | None = None,
     ) -> None:
-        super().__init__(checked_physics(kappa, mass, csw, mu, boundary), solver, force_rtol)
+        physics = checked_physics(
+            kappa, mass, csw, mu, boundary, cF=cF, exponential=exponential, xi=xi, nu=nu, csw_t=csw_t
+        )
+        super().__init__(physics, solver, force_rtol)
         changes = dict(over or {})
         self._regulators = (
             checks.real("regulator", regulator),

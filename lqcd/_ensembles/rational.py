@@ -64,8 +64,16 @@ class OneFlavor(RationalTerm):
         boundary: Sequence[complex] = ANTIPERIODIC,
         solver: Mapping[str, Any] | None = None,
         force_rtol: float | None = None,
+        cF: float = 1,
+        exponential: bool = False,
+        xi: float = 1,
+        nu: float = 1,
+        csw_t: float | None = None,
     ) -> None:
-        super().__init__(checked_physics(kappa, mass, csw, mu, boundary), solver, force_rtol)
+        physics = checked_physics(
+            kappa, mass, csw, mu, boundary, cF=cF, exponential=exponential, xi=xi, nu=nu, csw_t=csw_t
+        )
+        super().__init__(physics, solver, force_rtol)
 
 
 class Doublet(RationalTerm):
@@ -85,6 +93,13 @@ class Doublet(RationalTerm):
         boundary: Sequence[complex] = ANTIPERIODIC,
         solver: Mapping[str, Any] | None = None,
         force_rtol: float | None = None,
+        cF: float = 1,
+        exponential: bool = False,
+        xi: float = 1,
+        nu: float = 1,
+        csw_t: float | None = None,
     ) -> None:
-        physics = checked_physics(kappa, mass, csw, mu, boundary)
+        physics = checked_physics(
+            kappa, mass, csw, mu, boundary, cF=cF, exponential=exponential, xi=xi, nu=nu, csw_t=csw_t
+        )
         super().__init__(physics | {"epsilon": checks.real("epsilon", epsilon)}, solver, force_rtol)

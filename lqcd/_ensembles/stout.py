@@ -22,20 +22,24 @@ from lqcd._runtime import checks, kernels
 from lqcd._runtime.random import Random, as_random
 
 
-def _force_before_step(force: MatrixField, U: GaugeField, rho: float) -> MatrixField:
-    """The force on U, from that on U.stout(rho)."""
+def _force_before_step(force: MatrixField, U: GaugeField, rho: float, spatial: bool) -> MatrixField:
+    """The force on U, from that on U.stout(rho, spatial=spatial)."""
     own, motion, total = (empty(MatrixField, U.lattice, (4,), "double") for _ in range(3))
-    kernels.stout_own_force(U.lattice, 4, out=own, force=force, links=U, motion=motion, rho=rho)
-    kernels.stout_staple_force(U.lattice, 4, out=total, earlier=own, links=U, motion=motion, rho=rho)
+    step: dict[str, Any] = {"links": U, "motion": motion, "rho": rho, "dimensions": 3 if spatial else 4}
+    kernels.stout_own_force(U.lattice, 4, out=own, force=force, **step)
+    kernels.stout_staple_force(U.lattice, 4, out=total, earlier=own, **step)
     return total
 
 
 class Stout(OwnTerm):
-    """Any `term`, on the links U.stout(rho, steps)."""
+    """Any `term`, on the links U.stout(rho, steps, spatial=spatial)."""
 
-    def __init__(self, term: Term, rho: float, steps: int = 1) -> None:
+    _spatial = False  # serves terms that were pickled without it
+
+    def __init__(self, term: Term, rho: float, steps: int = 1, *, spatial: bool = False) -> None:
         self._term, self._rho = require_term(term), checks.real("rho", rho)
         self._steps = checks.integer("steps", steps, 0)
+        self._spatial = bool(spatial)
         self._levels: list[GaugeField] = []
 
     @property
@@ -44,7 +48,7 @@ class Stout(OwnTerm):
         return iterations_of(self._term)
 
     def _physics(self) -> dict[str, Any]:
-        return {"term": self._term, "rho": self._rho, "steps": self._steps}
+        return {"term": self._term, "rho": self._rho, "steps": self._steps, "spatial": self._spatial or None}
 
     def _state(self) -> Any:
         return range_of(self._term)
@@ -65,7 +69,7 @@ class Stout(OwnTerm):
         if not self._levels or self._levels[0] is not U:
             self._levels, levels = [], [in_double(U)]
             for _ in range(self._steps):
-                levels.append(levels[-1].stout(self._rho, progress=False))
+                levels.append(levels[-1].stout(self._rho, spatial=self._spatial, progress=False))
             self._levels = levels
         return self._levels
 
@@ -82,7 +86,7 @@ class Stout(OwnTerm):
         *earlier, smeared = self._smeared(U)
         force = force_of(self._term, smeared)
         for links in reversed(earlier):
-            force = _force_before_step(force, links, self._rho)
+            force = _force_before_step(force, links, self._rho, self._spatial)
         return force
 
 

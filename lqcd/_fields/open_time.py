@@ -6,11 +6,11 @@ and the field strength live on the interior, t = 1 ... T - 2. Kernels tell slice
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
 from lqcd._fields import storage as stored
-from lqcd._fields.base import F, Field, storage_of
+from lqcd._fields.base import F, Field, empty, storage_of
 from lqcd._fields.scalar import ScalarField
+from lqcd._fields.slices import slice_norms
 from lqcd._runtime import core, kernels
 from lqcd._runtime.lattice import Lattice
 from lqcd._runtime.ranks import global_max
@@ -51,6 +51,17 @@ def clear_boundary_links(links: F) -> F:
     return links
 
 
+def require_interior_part(source: Field) -> None:
+    """Collective."""
+    norms = slice_norms(source)
+    if norms.any() and not norms[..., 1:-1].any():
+        last = _last(source.lattice)
+        raise ValueError(
+            f"the source lies wholly on the open boundaries t = 0 and t = {last}, where quarks vanish; "
+            f"put it on a slice from t = 1 to {last - 1}"
+        )
+
+
 def boundary_weight(open_time: bool, cG: float = 1) -> float:
     """What a loop counts that lies within the first or the last slice."""
     if not open_time and cG != 1:
@@ -58,24 +69,24 @@ def boundary_weight(open_time: bool, cG: float = 1) -> float:
     return cG / 2 if open_time else 1
 
 
-def _by_slice(lattice: Lattice, height: int, boundary: float) -> NDArray[np.float64]:
-    t = np.arange(lattice.extents[3])
-    return np.where(t + height <= t[-1], 1.0, 0.0) if height else np.where(t % t[-1], 1.0, boundary)
-
-
 def loop_count(lattice: Lattice, open_time: bool, height: int, boundary: float = 0.5) -> float:
     """The weighted number of places for a loop that reaches `height` slices up from its lowest."""
     if not open_time:
         return lattice.volume
-    return float(_by_slice(lattice, height, boundary).sum()) * (lattice.volume // lattice.extents[3])
+    slices = lattice.extents[3]
+    return (max(slices - height, 0) if height else slices - 2 + 2 * boundary) * (lattice.volume // slices)
 
 
 def slice_weights(
     lattice: Lattice, height: int, boundary: float = 0.5, precision: str = "double"
 ) -> ScalarField:
     """At each site, the weight under open time of such a loop whose lowest slice is there."""
-    weights = _by_slice(lattice, height, boundary)[lattice.local_slices[0], None, None, None]
-    return ScalarField.from_array(lattice, np.broadcast_to(weights, lattice.local_shape), precision=precision)
+    weights = empty(ScalarField, lattice, (), precision)
+    kernels.fill(lattice, out=weights, numbers=np.ones(1, complex))
+    if not height:
+        return boundary + (1 - boundary) * clear_boundaries(weights)
+    _clear_outside(lattice, storage_of(weights), 0, _last(lattice) - height)
+    return weights
 
 
 def interior_volume(lattice: Lattice, open_time: bool) -> int:

@@ -36,6 +36,8 @@ def _distance(U: GaugeField, other: GaugeField) -> float:
     """The root mean square difference of the links' rows, which grows with molecular-dynamics time."""
     if U is other:
         return 0
+    if U.open_time != other.open_time:
+        return math.inf
     own, others = (as_matrices(sloppy_links(links, "single")) for links in (U, other))
     return math.sqrt((own - others).norm2() / (12 * U.lattice.volume))
 

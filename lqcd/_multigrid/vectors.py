@@ -8,6 +8,7 @@ import numpy as np
 from lqcd._fields import storage as stored
 from lqcd._fields.base import empty, empty_like, storage_of, zeros_like
 from lqcd._fields.batched import products, set_sum, view
+from lqcd._fields.open_time import clear_boundaries
 from lqcd._fields.space import Space
 from lqcd._fields.spinor import SpinorField
 from lqcd._multigrid.galerkin import CoarseOperator
@@ -105,6 +106,8 @@ def orthonormalise(vectors: SpinorField) -> None:
 
 def filtered_noise(D: QuarkOperator, count: int, rng: Random, degree: int) -> SpinorField:
     low_pass, vectors = Filter(D), noise(D.lattice, rng, count)
+    if D.U.open_time:  # All that follows keeps the boundaries zero.
+        clear_boundaries(vectors)
     for part in parts_of(vectors):
         low_pass.apply(part, degree)
     orthonormalise(vectors)

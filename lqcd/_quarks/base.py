@@ -7,6 +7,7 @@ from lqcd._fields.base import empty_like
 from lqcd._fields.batched import set_sum
 from lqcd._fields.broadcast import common_batch
 from lqcd._fields.matrix import MatrixField
+from lqcd._fields.open_time import clear_boundaries, require_interior_part
 from lqcd._fields.space import Space
 from lqcd._fields.vector import V, VectorField, on_all_sites
 from lqcd._gauge.field import GaugeField
@@ -200,10 +201,13 @@ class QuarkOperator(EvenOddOperator):
         """The quark propagator: for Wilson quarks, 2 kappa M⁻¹ source. The options are those of `solve`.
 
         Each time slice is right to `slice_rtol` of its own size: by default to 1e-5, or to a looser `rtol`.
+        Under open time it is zero on the boundaries, and the source must not lie wholly there.
         """
+        if self._U.open_time:
+            require_interior_part(check_operand(self, "source", source))
         propagator = self.solve(source, **with_slice_rtol(solve_options)).x
         propagator *= self._normalisation()
-        return propagator
+        return clear_boundaries(propagator) if self._U.open_time else propagator
 
 
 class AdjointQuarks(Adjoint):

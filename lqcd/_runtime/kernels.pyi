@@ -49,7 +49,7 @@ def clover_outer(
 ) -> _Sums: ...
 def clover_planes(
     lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
-    out: _Field, blocks: _Field,
+    out: _Field, blocks: _Field, spatial: float, temporal: float,
 ) -> _Sums: ...
 def combine(
     lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
@@ -86,6 +86,14 @@ def evolve(
 def exact_plaquette(
     lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
     links: _Field, ghost_directions: int = ..., ghost_depth: int = ...,
+) -> _Sums: ...
+def exponential_chain_rule(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    out: _Field, linear: _Field, blocks: _Field,
+) -> _Sums: ...
+def exponentiate_clover(
+    lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
+    out: _Field, linear: _Field,
 ) -> _Sums: ...
 def field_strength(
     lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
@@ -129,7 +137,7 @@ def hop_into_blocks(
 ) -> _Sums: ...
 def hopping_force(
     lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
-    out: _Field, earlier: _Field | None = ..., links: _Field, chi: _Field, psi: _Field, boundary: Sequence[complex], backward: Sequence[complex], factor: float, projected: int, ghost_directions: int = ..., ghost_depth: int = ...,
+    out: _Field, earlier: _Field | None = ..., links: _Field, chi: _Field, psi: _Field, boundary: Sequence[complex], backward: Sequence[complex], factor: float, spatial_weight: float, projected: int, ghost_directions: int = ..., ghost_depth: int = ...,
 ) -> _Sums: ...
 def improved_force(
     lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
@@ -141,11 +149,11 @@ def inner(
 ) -> _Sums: ...
 def invert_any_clover(
     lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
-    out: _Field, singular: _Field, source: _Field, shift: float, rounding: float, squared: int,
+    out: _Field, singular: _Field, source: _Field, shift: float, boundary_shift: float, rounding: float, squared: int,
 ) -> _Sums: ...
 def invert_clover(
     lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
-    out: _Field, source: _Field, shift: float, squared: int,
+    out: _Field, source: _Field, shift: float, boundary_shift: float, squared: int,
 ) -> _Sums: ...
 def kick(
     lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
@@ -165,7 +173,7 @@ def long_hop_pullback(
 ) -> _Sums: ...
 def make_clover(
     lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
-    out: _Field, strength: _Field, coefficient: float,
+    out: _Field, strength: _Field, coefficient: float, spatial: float, temporal: float, diagonal: float,
 ) -> _Sums: ...
 def map_matrices(
     lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
@@ -317,11 +325,11 @@ def stout(
 ) -> _Sums: ...
 def stout_own_force(
     lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
-    out: _Field, motion: _Field, links: _Field, force: _Field, rho: float, ghost_directions: int = ..., ghost_depth: int = ...,
+    out: _Field, motion: _Field, links: _Field, force: _Field, rho: float, dimensions: int, ghost_directions: int = ..., ghost_depth: int = ...,
 ) -> _Sums: ...
 def stout_staple_force(
     lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
-    out: _Field, earlier: _Field, links: _Field, motion: _Field, rho: float, ghost_directions: int = ..., ghost_depth: int = ...,
+    out: _Field, earlier: _Field, links: _Field, motion: _Field, rho: float, dimensions: int, ghost_directions: int = ..., ghost_depth: int = ...,
 ) -> _Sums: ...
 def su3_defect(
     lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,

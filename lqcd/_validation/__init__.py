@@ -1,6 +1,6 @@
 """The checks of `lqcd validate`. Each group is a function of a Setting that yields Checks."""
 
-from lqcd._validation import domain_wall, dynamics, ensembles, exact, staggered
+from lqcd._validation import domain_wall, dynamics, ensembles, exact, staggered, variants
 
 QUICK = {
     "symmetries": exact.symmetries,
@@ -10,6 +10,7 @@ QUICK = {
     "staggered quarks": staggered.checks,
     "domain walls": domain_wall.checks,
     "forces": dynamics.forces,
+    "Wilson variants": variants.checks,
     "short chains": dynamics.short_chains,
 }
 FULL = QUICK | {name: ensemble.checks for name, ensemble in ensembles.ENSEMBLES.items()}

@@ -1,6 +1,7 @@
 """Ensembles whose plaquettes are known from other programs."""
 
 import dataclasses
+import functools
 import math
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -16,14 +17,14 @@ BINS = 25
 START_SWEEPS = 200
 UNTESTED = 20  # trajectories that leave the start without an accept test
 OBSERVABLES: dict[str, Callable[[GaugeField], float]] = {
-    "plaquette": lambda U: U.plaquette().total,
+    "plaquette": lambda U: U.plaquette(weighted=True).total,
     "rectangle": GaugeField.rectangle,
 }
 
 
 @dataclasses.dataclass(frozen=True)
 class Ensemble:
-    """A chain: by HMC if it has quarks, and else by the heatbath."""
+    """A chain: by HMC if it has a list of quarks, even an empty one, and else by the heatbath."""
 
     glue: Callable[[float], GaugeAction]
     beta: float
@@ -36,6 +37,7 @@ class Ensemble:
     thermalization: int = 200
     length: int = 10000
     largest_error: float = 3e-4  # of the plaquette, for a comparison to count
+    open_time: bool = False
 
     def integrator(self) -> lqcd.OMF2:
         inner = lqcd.OMF4([self.glue(self.beta)], steps=1)
@@ -52,7 +54,7 @@ class Ensemble:
 
     def measure(self, lattice: lqcd.Lattice, seed: int = 1, progress: bool = True) -> dict[str, np.ndarray]:
         """Each known observable along a chain after its thermalization, and what HMC's history holds."""
-        U, hmc = GaugeField.unit(lattice), None
+        U, hmc = GaugeField.unit(lattice, open_time=self.open_time), None
         if self.start_beta:
             U = lqcd.heatbath(U, self.start_beta, seed + 1, sweeps=START_SWEEPS, progress=False)
         if self.quarks:
@@ -80,6 +82,8 @@ def _twisted(kappa: float, **times_two_kappa: float) -> dict[str, Any]:
 # For a chain that must be long. The accept test makes up for rough forces.
 _ROUGH: dict[str, Any] = {"solver": {"rtol": 1e-9}, "force_rtol": 1e-3}
 _LARGE: dict[str, Any] = {"source": "the literature", "extents": (16, 16, 16, 16), "length": 500}
+_OPEN: dict[str, Any] = {"source": "openQCD", "extents": (4, 4, 4, 8), "open_time": True, "steps": 6}
+_OPEN_QUARKS: dict[str, Any] = {"kappa": 0.13, "csw": 1.7, "cF": 1.2} | _ROUGH
 _MILC: dict[str, Any] = {
     "source": "MILC",
     "steps": 6,
@@ -139,6 +143,32 @@ ENSEMBLES = {
         lambda: [_rooted(lqcd.HISQ, 0.1, 2, over=0.2), _rooted(lqcd.HISQ, 0.2, 3)],
         {"plaquette": (0.49351, 111e-5)},
         **_MILC,
+    ),
+    "ensemble F": Ensemble(
+        functools.partial(GaugeAction.symanzik, cG=1.2),
+        4.8,
+        list,
+        {"plaquette": (0.63604, 17e-5)},
+        largest_error=17e-5,
+        **_OPEN,
+    ),
+    "ensemble G": Ensemble(
+        functools.partial(GaugeAction.symanzik, cG=1.1),
+        3.9,
+        lambda: [TwoFlavors(**_OPEN_QUARKS)],
+        {"plaquette": (0.53617, 58e-5)},
+        length=3000,
+        largest_error=58e-5,
+        **_OPEN,
+    ),
+    "ensemble H": Ensemble(
+        functools.partial(GaugeAction.symanzik, cG=1.1),
+        3.9,
+        lambda: [TwoFlavors(**_OPEN_QUARKS, exponential=True)],
+        {"plaquette": (0.51966, 70e-5)},
+        length=3000,
+        largest_error=70e-5,
+        **_OPEN,
     ),
     "quenched 6.0": Ensemble(GaugeAction, 6.0, None, {"plaquette": (0.593678, 24e-6)}, **_LARGE),
     "quenched 6.2": Ensemble(GaugeAction, 6.2, None, {"plaquette": (0.613647, 8e-6)}, **_LARGE),

@@ -11,7 +11,7 @@ from scipy.interpolate import CubicSpline
 
 from lqcd._gauge.flow import Flow, first_crossing, t0_curve, w0_curve
 from lqcd._runtime import checks
-from lqcd.analysis._samples import FEWEST_SAMPLES, observable
+from lqcd.analysis._samples import FEWEST_SAMPLES, checked_weights, observable
 
 GRID_POINTS = 1000
 
@@ -22,38 +22,66 @@ def _each(flows: Flow | Iterable[Flow]) -> Iterator[Flow]:
     )
 
 
-def _mean_curve(curves: list[Any]) -> CubicSpline:
+def _mean_curve(curves: list[Any], weights: list[float] | None = None) -> CubicSpline:
     """Adaptive flows have their own times, so they are averaged on a fine grid that all of them cover."""
     if not curves:
         raise ValueError("there are no flows")
     times = np.linspace(0, min(curve.x[-1] for curve in curves), GRID_POINTS)
-    return CubicSpline(times, np.mean([curve(times) for curve in curves], axis=0))
+    return CubicSpline(times, np.average([curve(times) for curve in curves], axis=0, weights=weights))
 
 
-def _crossing(curves: list[Any], name: str, reference: float, ensemble: str) -> pyerrors.Obs:
+def _crossing(
+    curves: list[Any],
+    name: str,
+    reference: float,
+    ensemble: str,
+    weights: Iterable[float] | None = None,
+    configurations: Iterable[int] | None = None,
+) -> pyerrors.Obs:
     """Where the mean curve meets `reference`, with the error of its height there over its slope."""
-    mean = _mean_curve(curves)
+    weights = None if weights is None else checked_weights(weights, len(curves)).tolist()
+    mean = _mean_curve(curves, weights)
     time = first_crossing(mean, name, reference)
     slope = float(mean(time, 1))
     if not slope > 0:
         raise ValueError(f"{name} only touches {reference:g} at t = {time:g}; choose a lower reference")
-    height = observable([curve(time) for curve in curves], ensemble=ensemble)
+    height = observable(
+        [curve(time) for curve in curves], ensemble=ensemble, weights=weights, configurations=configurations
+    )
     crossing = time - (height - reference) / slope
     crossing.gamma_method()
     return crossing
 
 
-def t0(flows: Iterable[Flow], reference: float = 0.3, *, ensemble: str = "ensemble") -> pyerrors.Obs:
+def t0(
+    flows: Iterable[Flow],
+    reference: float = 0.3,
+    *,
+    ensemble: str = "ensemble",
+    weights: Iterable[float] | None = None,
+    configurations: Iterable[int] | None = None,
+) -> pyerrors.Obs:
     """The time at which the ensemble's mean of t² E is `reference`, with its autocorrelated error.
 
     `flows` are in the chain's order. From a generator, the links of each are freed as the next is made.
+    The keywords are those of `observable`.
     """
-    return _crossing([t0_curve(flow) for flow in _each(flows)], "t² E", reference, ensemble)
+    return _crossing(
+        [t0_curve(flow) for flow in _each(flows)], "t² E", reference, ensemble, weights, configurations
+    )
 
 
-def w0(flows: Iterable[Flow], reference: float = 0.3, *, ensemble: str = "ensemble") -> pyerrors.Obs:
+def w0(
+    flows: Iterable[Flow],
+    reference: float = 0.3,
+    *,
+    ensemble: str = "ensemble",
+    weights: Iterable[float] | None = None,
+    configurations: Iterable[int] | None = None,
+) -> pyerrors.Obs:
     """The root of the time at which the mean of t d(t² E)/dt is `reference`; otherwise as `t0`."""
-    scale = np.sqrt(_crossing([w0_curve(flow) for flow in _each(flows)], "t d(t² E)/dt", reference, ensemble))
+    curves = [w0_curve(flow) for flow in _each(flows)]
+    scale = np.sqrt(_crossing(curves, "t d(t² E)/dt", reference, ensemble, weights, configurations))
     scale.gamma_method()
     return scale
 

@@ -174,3 +174,43 @@ def test_a_crossing_is_found_on_a_knot_and_between_two_that_lie_below_it():
     assert lqcd.Flow(times, 0.1 / times, times, times, None).t0(0.3) == pytest.approx(3)
     hump = lqcd.Flow(times, (0.31 - (times - 2.5) ** 2) / times**2, times, times, None)
     assert hump.t0(0.3) == pytest.approx(2.4)
+
+
+def test_weights_give_a_ratio_of_means_with_its_error():
+    rng = np.random.default_rng(0)
+    weights = rng.uniform(0.2, 2, 4000)
+    samples = weights + rng.normal(size=4000)
+    mean = analysis.observable(samples, weights=iter(weights))
+    assert mean.value == pytest.approx(np.average(samples, weights=weights), rel=1e-13)
+    deviations = weights * (samples - mean.value) / weights.mean()
+    assert mean.dvalue == pytest.approx(deviations.std() / np.sqrt(4000), rel=0.1)
+    for bad in weights[1:], np.c_[weights, weights], 0 * weights:
+        with pytest.raises(ValueError, match="weights must be 4000"):
+            analysis.observable(samples, weights=bad)
+
+
+def test_configuration_numbers_line_up_samples_with_gaps():
+    samples, numbers = np.random.default_rng(0).normal(size=400), 4 * np.arange(1, 401)
+    whole = analysis.observable(samples, configurations=numbers)
+    most = analysis.observable(samples[20:], configurations=numbers[20:])
+    (difference := whole - most).gamma_method()
+    assert difference.dvalue < whole.dvalue / 2
+    with pytest.raises(ValueError, match="rising"):
+        analysis.observable(samples, configurations=numbers[::-1])
+
+
+def test_a_weighted_matrix_of_correlators_gives_its_levels():
+    rng, overlaps, masses = np.random.default_rng(0), np.array([[1, 0.5], [0.3, -1]]), np.array([0.3, 0.9])
+    exact = np.einsum("in,jn,nt->ijt", overlaps, overlaps, np.exp(-np.outer(masses, np.arange(6))))
+    samples, weights = exact * rng.normal(1, 0.01, (20, 1, 1, 1)), rng.uniform(0.5, 1, 20)
+    matrix = analysis.correlator(samples, weights=weights)
+    assert matrix.item(0, 1)[2].value == pytest.approx(np.average(samples[:, 0, 1, 2], weights=weights))
+    for state, expected in enumerate(masses):
+        level = matrix.Eigenvalue(t0=1, ts=2, sort=None, state=state)
+        assert analysis.mass(level, (2, 3), variant="log").value == pytest.approx(expected)
+
+
+def test_flow_scales_take_weights():
+    heights, weights = np.linspace(0.08, 0.12, 6), np.arange(1, 7)
+    found = analysis.t0(cubic_flows(heights), weights=weights)
+    assert found.value == pytest.approx((0.3 / np.average(heights, weights=weights)) ** (1 / 3))

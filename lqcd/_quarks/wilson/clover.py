@@ -1,12 +1,13 @@
 """The clover term."""
 
 import math
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from lqcd._fields import storage as stored
-from lqcd._fields.base import Field, check_compatible, empty, empty_like, storage_of
+from lqcd._fields.base import Field, check_compatible, empty, empty_like, storage_of, wrap
+from lqcd._fields.open_time import clear_boundaries
 from lqcd._fields.orders import CLOVER_ORDERS, SCALAR_ORDERS, Layout
 from lqcd._fields.spinor import SpinorField
 from lqcd._fields.storage import working_precision
@@ -16,6 +17,29 @@ from lqcd._runtime import checks, core, kernels
 from lqcd._runtime.errors import SingularError
 from lqcd._runtime.lattice import Lattice, block_of
 from lqcd._runtime.ranks import global_max, global_sum
+
+
+class Recipe(NamedTuple):
+    """C = d + K, or if `exponential` d exp(K), with K = -sum_{mu<nu} c gamma_mu gamma_nu F_mu_nu.
+
+    c is `spatial` or `temporal`, by the plane. d is `diagonal` next to open boundaries, and elsewhere 1.
+    """
+
+    spatial: float = 0
+    temporal: float = 0
+    diagonal: float = 1
+    exponential: bool = False
+
+    @property
+    def coefficient(self) -> float:
+        """The scale of K, which is 0 only if K is."""
+        return self.spatial or self.temporal
+
+    @property
+    def weights(self) -> dict[str, Any]:
+        """The two c in units of that."""
+        unit = self.coefficient or 1
+        return {"spatial": self.spatial / unit, "temporal": self.temporal / unit}
 
 
 class CloverField(Field):
@@ -54,10 +78,7 @@ class CloverField(Field):
         """C = 1 - coefficient * sum_{mu<nu} gamma_mu gamma_nu F_mu_nu, with coefficient = kappa * csw."""
         checks.instance("U", U, GaugeField)
         coefficient = checks.real("coefficient", coefficient)
-        field = empty(cls, U.lattice, (2,), U.precision, reals=core.PAULI_REALS)
-        strength = field_strength_as(U, working_precision(U.precision), core.ALGEBRA_REALS)
-        kernels.make_clover(U.lattice, 2, out=field, strength=strength, coefficient=coefficient)
-        return field
+        return wrap(cls, U.lattice, storage_of(made_clover(U, Recipe(coefficient, coefficient))), (2,))
 
     def _new_blocks(self, precision: str | None = None) -> Self:
         return empty(type(self), self._lattice, (2,), precision or self.precision, reals=core.BLOCK_REALS)
@@ -88,24 +109,22 @@ class CloverField(Field):
         index = int(-global_max(lattice, np.array([-first], float))[0])
         return tuple(int(c) for c in np.unravel_index(index, lattice.shape)[::-1])
 
-    def _invert(self, shift: float | None = None) -> tuple[Self, tuple[float, float]]:
-        """The inverse of C, or of C^2 + shift, with the sums of log |det| over even and odd sites."""
-        lattice, inverse, squared = self._lattice, self._new_blocks(), shift is not None
-        sums = kernels.invert_clover(lattice, 2, out=inverse, source=self, squared=squared, shift=shift or 0)
+    def _invert(
+        self, shift: float | None = None, open_time: bool = False
+    ) -> tuple[Self, tuple[float, float]]:
+        """The inverse of C, or of C^2 + shift, with the sums of log |det| over even and odd sites.
+
+        With `open_time`, the boundaries get no shift.
+        """
+        lattice, inverse = self._lattice, self._new_blocks()
+        common: dict[str, Any] = {"out": inverse, "source": self, "squared": shift is not None}
+        common |= {"shift": shift or 0, "boundary_shift": 0 if open_time else shift or 0}
+        sums = kernels.invert_clover(lattice, 2, **common)
         even, odd, unsafe = global_sum(lattice, sums).sum(axis=0)
         if unsafe:
             marks = storage_of(empty(type(self), lattice, (2,), "single", reals=2))
             rounding = 2 * stored.ROUNDING[self.precision]
-            sums = kernels.invert_any_clover(
-                lattice,
-                2,
-                out=inverse,
-                source=self,
-                squared=squared,
-                shift=shift or 0,
-                singular=marks,
-                rounding=rounding,
-            )
+            sums = kernels.invert_any_clover(lattice, 2, singular=marks, rounding=rounding, **common)
             even, odd, singular = global_sum(lattice, sums).sum(axis=0)
             if singular:
                 term = "the clover term" if shift is None else f"C^2 + s, with s = {shift:.6g},"
@@ -130,3 +149,27 @@ class CloverField(Field):
         out, own = empty_like(psi), storage_of(psi)
         kernels.multiply_clover(self._lattice, own.items, own.parity, out=out, clover=self, source=own)
         return out
+
+
+def linear_clover(U: GaugeField, recipe: Recipe, precision: str) -> CloverField:
+    """d + K."""
+    field = empty(CloverField, U.lattice, (2,), precision, reals=core.PAULI_REALS)
+    strength = field_strength_as(U, working_precision(U.precision), core.ALGEBRA_REALS)
+    factors = {"coefficient": recipe.coefficient, "diagonal": recipe.diagonal} | recipe.weights
+    kernels.make_clover(U.lattice, 2, out=field, strength=strength, **factors)
+    return field
+
+
+def made_clover(U: GaugeField, recipe: Recipe) -> CloverField:
+    if not recipe.exponential:
+        return linear_clover(U, recipe, U.precision)
+    linear = linear_clover(U, recipe, working_precision(U.precision))
+    field = linear._new_blocks(U.precision)
+    kernels.exponentiate_clover(U.lattice, 2, out=field, linear=linear)
+    return field
+
+
+def one_on_boundaries(clover: CloverField) -> CloverField:
+    copy = empty_like(clover)
+    storage_of(copy).set(storage_of(clover))
+    return clear_boundaries(copy, ones=1 if storage_of(copy).reals == core.PAULI_REALS else 6)

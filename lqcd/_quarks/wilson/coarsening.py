@@ -6,7 +6,6 @@ import numpy as np
 
 from lqcd._fields.base import empty_like, storage_of
 from lqcd._fields.spinor import SpinorField
-from lqcd._gauge.links import sloppy_links
 from lqcd._quarks.protocols import Face, Mass
 from lqcd._quarks.wilson.matrix import WilsonMatrix
 from lqcd._runtime import core, kernels
@@ -39,13 +38,13 @@ class WilsonCoarsening:
             EVEN,
             face.blocks * face.slots,
             psi=psi,
-            links=sloppy_links(self._D.U, "single"),
+            links=self._matrix.links("single"),
             blocks=out.address,
             members=face.members.address,
             slots=face.slots,
             mu=face.mu,
             step=face.step,
-            factor=-self._matrix.kappa,
+            factor=-self._matrix.kappa * (self._matrix.spatial_weight if face.mu < 3 else 1),
             boundary=self._matrix.boundary,
             ghost_directions=1 << face.mu,
         )
@@ -55,7 +54,8 @@ class WilsonCoarsening:
 
     def mass_over(self, base: Any) -> Mass | None:
         own, other = self._matrix, base._wilson
-        if own.boundary != other.boundary or (own.kappa and not other.kappa):
+        hops, others = ((m.boundary, m.spatial_weight, m.local.U.open_time) for m in (own, other))
+        if hops != others or (own.kappa and not other.kappa):
             return None
         scale = 1 if own.kappa == other.kappa else own.kappa / other.kappa
         if not own.local.is_scaled(other.local, scale):

@@ -8,6 +8,7 @@ from typing import Any, Self
 from lqcd._fields import storage as stored
 from lqcd._fields.base import check_compatible, empty_like, storage_of
 from lqcd._fields.boundary import checked_boundary, mirrored, simplified
+from lqcd._fields.open_time import needs_open_links
 from lqcd._fields.space import Space
 from lqcd._fields.spinor import SpinorField
 from lqcd._fields.vector import VectorField
@@ -15,22 +16,22 @@ from lqcd._gauge.field import GaugeField
 from lqcd._operators.operator import Operator, check_like, check_operand, check_out
 from lqcd._quarks.base import QuarkOperator
 from lqcd._quarks.even_odd import INVERSE, ONE, OTHER_PARITY, Summand
-from lqcd._quarks.wilson.clover import CloverField
+from lqcd._quarks.wilson.clover import CloverField, Recipe
 from lqcd._quarks.wilson.coarsening import WilsonCoarsening
 from lqcd._quarks.wilson.derivative import WilsonDerivative
 from lqcd._quarks.wilson.local import LocalTerm
 from lqcd._quarks.wilson.matrix import WilsonMatrix
+from lqcd._quarks.wilson.parameters import VARIANTS, checked_variants, hopping_parameter
 from lqcd._runtime import checks, core
 from lqcd._runtime.errors import ConvergenceError
 from lqcd.solvers._solution import Solution
 
 
-def hopping_parameter(kappa: Any, mass: Any) -> float:
-    if (kappa is None) == (mass is None):
-        raise ValueError("give either kappa or mass")
-    if mass is not None and checks.real("mass", mass) == -4:
-        raise ValueError("mass = -4 makes kappa = 1 / (2 mass + 8) infinite")
-    return checks.real("kappa", kappa) if mass is None else 1 / (2 * float(mass) + 8)
+def _recipe(
+    kappa: float, csw: float, cF: float, exponential: bool, xi: float, csw_t: float | None, **_: Any
+) -> Recipe:
+    spatial, temporal = kappa * csw / xi, kappa * (csw if csw_t is None else csw_t)
+    return Recipe(spatial, temporal, 1 + 2 * kappa * (cF - 1), exponential and bool(spatial or temporal))
 
 
 def _parameter(name: str, doc: str) -> Any:
@@ -54,6 +55,11 @@ class Dirac(QuarkOperator):
     ready field `clover`. Any number for `epsilon` makes it the doublet operator. `boundary[mu]` is the phase
     in psi(x + L_mu) = boundary[mu] psi(x), or 0 for no hopping across that edge. A chemical potential mu_q
     makes the phase in time -exp(mu_q L_t).
+
+    On open links quarks keep off the boundaries, where M is 1, and `cF` improves the slices next to them.
+    `exponential` puts exp(C - 1) for C. With the anisotropy `xi`, the spatial hops have the factor `nu` / xi,
+    kappa = 1 / (2 mass + 2 + 6 nu / xi), and the clover coefficient is csw / xi in space and `csw_t`, by
+    default csw, along time.
     """
 
     _precision: str
@@ -69,19 +75,32 @@ class Dirac(QuarkOperator):
         epsilon: float | None = None,
         boundary: Sequence[complex] = (1, 1, 1, -1),
         clover: CloverField | None = None,
+        cF: float = 1,
+        exponential: bool = False,
+        xi: float = 1,
+        nu: float = 1,
+        csw_t: float | None = None,
     ) -> None:
         space = Space(checks.instance("U", U, GaugeField).lattice, SpinorField, 1 if epsilon is None else 2)
-        QuarkOperator.__init__(self, U, space, kappa := hopping_parameter(kappa, mass))
+        variants = checked_variants(cF, exponential, xi, nu, csw_t)
+        spatial_weight = variants["nu"] / variants["xi"]
+        QuarkOperator.__init__(self, U, space, kappa := hopping_parameter(kappa, mass, spatial_weight))
+        if cF != 1 and not U.open_time:
+            raise ValueError(needs_open_links("cF", cF))
         csw, mu, phases = checks.real("csw", csw), checks.real("mu", mu), checked_boundary(boundary)
         epsilon = None if epsilon is None else checks.real("epsilon", epsilon)
         if clover is not None:
             check_compatible(U, checks.instance("clover", clover, CloverField))
             if csw:
                 raise ValueError("give either csw or clover")
+            if csw_t or exponential or cF != 1:
+                raise ValueError("a ready clover= is taken as it is, so leave out csw_t, exponential and cF")
         self._keywords: dict[str, Any] = {"kappa": kappa, "csw": csw, "mu": mu, "epsilon": epsilon}
-        self._keywords |= {"boundary": simplified(phases), "clover": clover}
-        local = LocalTerm(U, kappa * csw, clover, 2 * kappa * mu, 2 * kappa * (epsilon or 0), space.group)
-        self._wilson = WilsonMatrix(kappa, local, phases)
+        self._keywords |= {"boundary": simplified(phases), "clover": clover} | variants
+        local = LocalTerm(
+            U, _recipe(**self._keywords), clover, 2 * kappa * mu, 2 * kappa * (epsilon or 0), space.group
+        )
+        self._wilson = WilsonMatrix(kappa, local, phases, spatial_weight)
 
     @property
     def kappa(self) -> float:
@@ -92,10 +111,15 @@ class Dirac(QuarkOperator):
     mu = _parameter("mu", "The twisted mass.")
     epsilon = _parameter("epsilon", "The doublet's mass splitting, or None for one flavour.")
     boundary = _parameter("boundary", "The phases along (x, y, z, t).")
+    cF = _parameter("cF", "The improvement coefficient of open boundaries.")
+    exponential = _parameter("exponential", "Whether the clover term is the exponential one.")
+    xi = _parameter("xi", "The bare anisotropy.")
+    nu = _parameter("nu", "The bare speed of light.")
+    csw_t = _parameter("csw_t", "The clover coefficient along time, or None if it is csw.")
 
     def __repr__(self) -> str:
         shown = self._keywords | {"kappa": f"{self._kappa:.8g}"}
-        terms = (f"{name}={value}" for name, value in shown.items() if value is not None)
+        terms = (f"{name}={value}" for name, value in shown.items() if value != VARIANTS.get(name))
         return f"Dirac({self._U!r}, {', '.join(terms)})"
 
     def __getstate__(self) -> dict[str, Any]:

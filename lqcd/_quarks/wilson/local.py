@@ -1,19 +1,19 @@
-"""The site-local term A = C + i twist gamma5 tau3 - flip tau1: its inverse, determinant and derivative."""
+"""The site-local term A = C + i twist gamma5 tau3 - flip tau1: its inverse and its determinant.
+
+On open boundaries it is 1.
+"""
 
 import math
 from typing import NamedTuple
 
 from lqcd._fields import storage as stored
-from lqcd._fields.base import empty
-from lqcd._fields.spinor import SpinorField
-from lqcd._fields.storage import working_precision
+from lqcd._fields.open_time import interior_volume
 from lqcd._gauge.field import GaugeField
-from lqcd._quarks.wilson.clover import CloverField
-from lqcd._runtime import core, kernels
+from lqcd._quarks.wilson.clover import CloverField, Recipe, made_clover, one_on_boundaries
 from lqcd._runtime.errors import SingularError
-from lqcd._runtime.lattice import ODD
 
 LARGEST_TWIST = 1e75  # its fourth power is in the determinant
+LARGEST_EXPONENT = 4  # as a coefficient; the eigenvalues of exp(K) then span up to ten digits
 
 
 class Inverse(NamedTuple):
@@ -30,12 +30,12 @@ def _in_precision(forms: dict[str, CloverField], own: str, precision: str) -> Cl
 
 
 class LocalTerm:
-    """C is `given`, or else made on first use as 1 - coefficient sum_{mu<nu} gamma_mu gamma_nu F_mu_nu."""
+    """C is `given`, or else made on first use by the `recipe`."""
 
     def __init__(
         self,
         U: GaugeField,
-        coefficient: float,
+        recipe: Recipe,
         given: CloverField | None,
         twist: float,
         flip: float,
@@ -46,41 +46,53 @@ class LocalTerm:
                 f"2 kappa mu and 2 kappa epsilon must be at most {LARGEST_TWIST:.0e}, "
                 f"not {twist:g} and {flip:g}"
             )
-        self.U, self.coefficient, self.given = U, coefficient, given
+        if (
+            recipe.exponential
+            and (largest := max(abs(recipe.spatial), abs(recipe.temporal))) > LARGEST_EXPONENT
+        ):
+            raise ValueError(
+                f"with exponential=True, |kappa csw| may be at most {LARGEST_EXPONENT}, not {largest:g}"
+            )
+        self.U, self.recipe, self.given = U, recipe, given
         self.twist, self.flip, self.flavours = twist, flip, flavours
-        self.has_clover = bool(coefficient) or given is not None
+        self.has_clover = bool(recipe.coefficient) or recipe.diagonal != 1 or given is not None
         self.is_one = not (self.has_clover or twist or flip)
-        self._shift = twist**2 - flip**2 if twist or flip else None
-        self._forms: dict[str, CloverField] = {} if given is None else {U.precision: given}  # of C
+        self.shift = twist**2 - flip**2 if twist or flip else None
+        self._forms: dict[str, CloverField] = {}  # of C
         self._inverse: list[Inverse] = []  # a list, so that it can be shared before it is known
 
     def share_with(self, other: "LocalTerm") -> None:
         """Takes over what is the same in `other`, whenever either makes it."""
-        if self.U is other.U and self.given is other.given and self.coefficient == other.coefficient:
+        if self.U is other.U and self.given is other.given and self.recipe == other.recipe:
             self._forms = other._forms
-            if self._shift == other._shift:
+            if self.shift == other.shift:
                 self._inverse = other._inverse
+
+    def _made(self) -> CloverField:
+        if self.given is None:
+            return made_clover(self.U, self.recipe)
+        return one_on_boundaries(self.given) if self.U.open_time else self.given
 
     def clover(self, precision: str) -> CloverField | None:
         """C, unless it is 1."""
         if not self.has_clover:
             return None
         if not self._forms:
-            self._forms[self.U.precision] = CloverField.from_gauge(self.U, self.coefficient)
+            self._forms[self.U.precision] = self._made()
         return _in_precision(self._forms, self.U.precision, precision)
 
     def _inverted(self) -> Inverse:
         if self._inverse:
             return self._inverse[0]
         if (clover := self.clover(self.U.precision)) is not None:
-            inverse, log_det = clover._invert(self._shift)
+            inverse, log_det = clover._invert(self.shift, self.U.open_time)
             self._inverse.append(Inverse({self.U.precision: inverse}, log_det))
-        elif (size := abs(1 + (self._shift or 0))) <= 16 * stored.ROUNDING["double"] * (1 + self.flip**2):
+        elif (size := abs(1 + (self.shift or 0))) <= 16 * stored.ROUNDING["double"] * (1 + self.flip**2):
             raise SingularError(
                 "A is singular on every site, as 4 kappa^2 (epsilon^2 - mu^2) = 1; change one of them"
             )
         else:
-            on_parity = 6 * self.U.lattice.volume * math.log(size)
+            on_parity = 6 * interior_volume(self.U.lattice, self.U.open_time) * math.log(size)
             self._inverse.append(Inverse({}, (on_parity, on_parity)))
         return self._inverse[0]
 
@@ -91,44 +103,18 @@ class LocalTerm:
 
     def log_det(self) -> tuple[float, float]:
         """The sums of log |det A| over even and over odd sites."""
-        (even, odd), weight = self._inverted().log_det, self.flavours * (1 if self._shift is None else 0.5)
+        (even, odd), weight = self._inverted().log_det, self.flavours * (1 if self.shift is None else 0.5)
         return weight * even, weight * odd
 
     def is_scaled(self, other: "LocalTerm", scale: float) -> bool:
-        """Whether C - 1 is `scale` times that of `other`, or would be on the same links."""
+        """Whether C - 1 is `scale` times that of `other`, or would be on the same links.
+
+        An exponential term passes for that if `scale` is below 1, where the difference only adds some mass.
+        """
         if self.given is not None or other.given is not None:
             return self.given is other.given and scale == 1
-        return math.isclose(self.coefficient, scale * other.coefficient, rel_tol=1e-14)
-
-    # A derivative is a field of Hermitian blocks B: the action changes by tr(B dK), where K is
-    # -sum_{mu<nu} gamma_mu gamma_nu F_mu_nu.
-
-    def product_derivative(
-        self, earlier: CloverField | None, chi: SpinorField, psi: SpinorField, factor: float
-    ) -> CloverField | None:
-        """`earlier` plus the derivative of factor Re chi† A psi. None stands for zero."""
-        if not self.coefficient:
-            return earlier
-        blocks = empty(
-            CloverField, self.U.lattice, (2,), working_precision(self.U.precision), reals=core.BLOCK_REALS
-        )
-        kernels.clover_outer(
-            self.U.lattice, 2, out=blocks, earlier=earlier, chi=chi, psi=psi, factor=factor * self.coefficient
-        )
-        return blocks
-
-    def add_odd_log_det_derivative(self, blocks: CloverField | None, factor: float) -> None:
-        """Adds the derivative of factor log |det A| on the odd sites to that of a product with A."""
-        if not self.coefficient:
-            return
-        inverse = self.clover_inverse(self.U.precision)
-        assert blocks is not None and inverse is not None
-        kernels.clover_log_det(
-            self.U.lattice,
-            2,
-            ODD,
-            blocks=blocks,
-            inverse=inverse,
-            clover=None if self._shift is None else self.clover(self.U.precision),
-            factor=factor * self.coefficient * self.flavours,
-        )
+        own, others = self.recipe, other.recipe
+        if own.exponential != others.exponential or (own.exponential and not 0 < scale <= 1):
+            return False
+        pairs = zip((*own[:2], own.diagonal - 1), (*others[:2], others.diagonal - 1), strict=True)
+        return all(math.isclose(x, scale * y, rel_tol=1e-14, abs_tol=1e-15) for x, y in pairs)

@@ -31,12 +31,14 @@ SITE_FN su3 mean_conjugate(const su3 *force, const su3 *exponent)
 typedef struct {
     lqcd_view out, motion, links, force;
     double rho;
+    lqcd_int dimensions; /* 3 for a step that leaves time out, or 4 */
 } stout_own_force_args;
 
 /* The first three terms, and the `motion` L U. */
 SITE_FN void stout_own_force(const stout_own_force_args *a, site x, real *sums)
 {
-    const su3 staples = staples_within(&a->links, &x, x.item, 4), link = load_matrix(a->links, x, x.item);
+    const su3 staples = weighted_staples(&a->links, &x, x.item, 4, splat(1), splat(a->dimensions == 4));
+    const su3 link = load_matrix(a->links, x, x.item);
     const su3 exponent = stout_exponent(&staples, &link, splat(a->rho));
     su3 force = load_matrix(a->force, x, x.item);
     const su3 mean = mean_conjugate(&force, &exponent), motion = su3_mul(&mean, &link);
@@ -50,18 +52,21 @@ SITE_FN void stout_own_force(const stout_own_force_args *a, site x, real *sums)
 }
 
 KERNEL(stout_own_force, TRAITS(.flops = 7500, .tuned = true, .depth = 1), OUT(out, MATRICES),
-       OUT(motion, MATRICES), STENCIL(links, GAUGE_LINKS), IN(force, MATRICES), NUMBER(rho))
+       OUT(motion, MATRICES), STENCIL(links, GAUGE_LINKS), IN(force, MATRICES), NUMBER(rho),
+       INTEGER(dimensions))
 
 typedef struct {
     lqcd_view out, earlier, links, motion;
     double rho;
+    lqcd_int dimensions;
 } stout_staple_force_args;
 
 /* Adds the last term. */
 SITE_FN void stout_staple_force(const stout_staple_force_args *a, site x, real *sums)
 {
     su3 changed = su3_zero();
-    ROLLED (k, 3) {
+    const int planes = x.item < a->dimensions ? (int)a->dimensions - 1 : 0;
+    ROLLED (k, planes) {
         UNROLLED_ON_GPU (side, 2) {
             const detour d = detour_from(&x, x.item, k, side);
             const detour_links u = links_of(&a->links, &d, x.item), moved = links_of(&a->motion, &d, x.item);
@@ -77,4 +82,5 @@ SITE_FN void stout_staple_force(const stout_staple_force_args *a, site x, real *
 }
 
 KERNEL(stout_staple_force, TRAITS(.flops = 6500, .tuned = true, .depth = 1), OUT(out, MATRICES),
-       IN(earlier, MATRICES), STENCIL(links, GAUGE_LINKS), STENCIL(motion, MATRICES), NUMBER(rho))
+       IN(earlier, MATRICES), STENCIL(links, GAUGE_LINKS), STENCIL(motion, MATRICES), NUMBER(rho),
+       INTEGER(dimensions))

@@ -1,6 +1,8 @@
 /* The clover term as a full matrix: to and from arrays, and its inverse when it is not positive. */
 #include "site/access.h"
 
+#include "site/open_time.h"
+
 typedef struct {
     lqcd_view out, source;
 } unfold_clover_args;
@@ -39,7 +41,7 @@ KERNEL(fold_clover, TRAITS(.sums = 2, .maxima = true), OUT(out, REALS(36), ITEMS
 
 typedef struct {
     lqcd_view out, singular, source;
-    double shift, rounding;
+    double shift, boundary_shift, rounding;
     int squared;
 } invert_any_clover_args;
 
@@ -73,8 +75,9 @@ SITE_FN real eliminate(cplx m[6][12], real *smallest)
 SITE_FN void invert_any_clover(const invert_any_clover_args *a, site x, real *sums)
 {
     clover_block block = load_clover(a->source, x, x.item);
-    const real size = clover_size(&block, a->squared, a->shift);
-    if (a->squared) block = clover_square(&block, a->shift);
+    const real shift = on_boundary(x, a->boundary_shift, a->shift),
+               size = clover_size(&block, a->squared, shift);
+    if (a->squared) block = clover_square(&block, shift);
     cplx m[6][12];
     UNROLLED (i, 6)
         UNROLLED (j, 6) m[i][j] = clover_entry(&block, i, j), m[i][j + 6] = creal_part(i == j);
@@ -91,4 +94,5 @@ SITE_FN void invert_any_clover(const invert_any_clover_args *a, site x, real *su
 }
 
 KERNEL(invert_any_clover, TRAITS(.flops = 3000, .sums = 3), OUT(out, REALS(36), ITEMS(2)),
-       OUT(singular, SCALARS), IN(source, CLOVER_BLOCKS), NUMBER(shift), NUMBER(rounding), CONSTANT(squared))
+       OUT(singular, SCALARS), IN(source, CLOVER_BLOCKS), NUMBER(shift), NUMBER(boundary_shift),
+       NUMBER(rounding), CONSTANT(squared))

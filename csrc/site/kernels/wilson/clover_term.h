@@ -1,17 +1,22 @@
 /* Making, squaring and inverting the clover term. An item is a chirality. */
 #include "site/access.h"
 
+#include "site/open_time.h"
+
 typedef struct {
     lqcd_view out, strength;
     double coefficient;
+    double spatial, temporal; /* the weights of the planes */
+    double diagonal;          /* in place of 1, next to the first and the last slice */
 } make_clover_args;
 
-/* i (F_first + sign F_second) times `factor`, which is Hermitian. */
+/* i (F_first + sign F_second) times `factor`, which is Hermitian. The first plane is the spatial one. */
 SITE_FN su3 dual_planes(const make_clover_args *a, site x, int first, int second, real sign, real factor)
 {
     su3 h = load_matrix(a->strength, x, first);
     const su3 other = load_matrix(a->strength, x, second);
-    su3_add(&h, sign, &other);
+    su3_scale(&h, splat(a->spatial));
+    su3_add(&h, sign * splat(a->temporal), &other);
     UNROLLED (i, 3)
         UNROLLED (j, 3) ENTRY(h, i, j) = cscale(factor, crotate(ENTRY(h, i, j), 1));
     return h;
@@ -25,7 +30,7 @@ SITE_FN void make_clover(const make_clover_args *a, site x, real *sums)
     const su3 h1 = dual_planes(a, x, 2, 3, -g, factor), h2 = dual_planes(a, x, 1, 4, g, factor);
     const su3 h3 = dual_planes(a, x, 0, 5, -g, factor);
     pauli_block block;
-    block.unit = splat(1);
+    block.unit = at_depth(x, 1, a->diagonal, 1);
     UNROLLED (i, 3) {
         block.h3_diagonal[i] = ENTRY(h3, i, i).re;
         UNROLLED (j, 3) {
@@ -37,11 +42,11 @@ SITE_FN void make_clover(const make_clover_args *a, site x, real *sums)
 }
 
 KERNEL(make_clover, TRAITS(.flops = 72), OUT(out, REALS(28)), IN(strength, MATRICES, ITEMS(6)),
-       NUMBER(coefficient))
+       NUMBER(coefficient), NUMBER(spatial), NUMBER(temporal), NUMBER(diagonal))
 
 typedef struct {
     lqcd_view out, source;
-    double shift;
+    double shift, boundary_shift; /* the second is for the first and the last slice, when inverting */
     int squared;
 } square_clover_args;
 
@@ -63,8 +68,9 @@ typedef square_clover_args invert_clover_args;
 SITE_FN void invert_clover(const invert_clover_args *a, site x, real *sums)
 {
     clover_block block = load_clover(a->source, x, x.item);
-    const real size = clover_size(&block, a->squared, splat(a->shift));
-    if (a->squared) block = clover_square(&block, splat(a->shift));
+    const real shift = on_boundary(x, a->boundary_shift, a->shift),
+               size = clover_size(&block, a->squared, shift);
+    if (a->squared) block = clover_square(&block, shift);
     real smallest;
     const real log_det = real_log(clover_invert_positive(&block, &smallest));
     store_clover(a->out, x, x.item, &block);
@@ -74,7 +80,7 @@ SITE_FN void invert_clover(const invert_clover_args *a, site x, real *sums)
 }
 
 KERNEL(invert_clover, TRAITS(.flops = 750, .sums = 3, .in_double = true), OUT(out, REALS(36), ITEMS(2)),
-       IN(source, CLOVER_BLOCKS), NUMBER(shift), CONSTANT(squared))
+       IN(source, CLOVER_BLOCKS), NUMBER(shift), NUMBER(boundary_shift), CONSTANT(squared))
 
 typedef struct {
     lqcd_view out, clover, source;

@@ -12,7 +12,7 @@ typedef struct {
     lqcd_view out, earlier, links, chi, psi;
     lqcd_edges boundary;
     lqcd_edges backward; /* the size of a hop back across the boundary, over that of the hop forwards */
-    double factor;
+    double factor, spatial_weight;
     int projected;
 } hopping_force_args;
 
@@ -48,13 +48,15 @@ SITE_FN void hopping_force(const hopping_force_args *a, site x, real *sums)
     const cplx conjugate = cconj(edge_phase(&a->boundary, x, mu, +1, at_edge(x, mu, +1)));
     UNROLLED (i, 3)
         UNROLLED (j, 3) ENTRY(paths, i, j) = cmul(conjugate, ENTRY(paths, i, j));
-    su3 force = link_derivative(&paths, &a->links, &x, a->factor, a->projected);
+    const double factor = mu < 3 ? a->spatial_weight * a->factor : a->factor;
+    su3 force = link_derivative(&paths, &a->links, &x, factor, a->projected);
     store_force(&a->out, &a->earlier, &x, &force);
 }
 
 KERNEL(hopping_force, TRAITS(.flops = 650, .tuned = true, .depth = 1), OUT(out, MATRICES),
        IN(earlier, MATRICES, OPTIONAL), IN(links, GAUGE_LINKS), STENCIL(chi, SPINORS, ITEMS(1)),
-       STENCIL(psi, SPINORS, ITEMS(1)), EDGES(boundary), EDGES(backward), NUMBER(factor), CONSTANT(projected))
+       STENCIL(psi, SPINORS, ITEMS(1)), EDGES(boundary), EDGES(backward), NUMBER(factor),
+       NUMBER(spatial_weight), CONSTANT(projected))
 
 SITE_CALL clover_block load_block(const lqcd_view *field, const site *x, int chirality)
 {
@@ -125,6 +127,7 @@ KERNEL(clover_log_det, TRAITS(.flops = 970), INOUT(blocks, REALS(36), ITEMS(2)),
 
 typedef struct {
     lqcd_view out, blocks;
+    double spatial, temporal;
 } clover_planes_args;
 
 /* -i tr_spin(sigma_k B) for one chirality, with k = 3, 2, 1 for plane 0, 1, 2. */
@@ -149,14 +152,16 @@ SITE_FN void clover_planes(const clover_planes_args *a, site x, real *sums)
     UNROLLED_ON_GPU (plane, 3) {
         su3 dual = minus[plane];
         su3_add(&dual, splat(-1), &plus[plane]);
-        su3_scale(&dual, splat(plane == 1 ? -1 : 1));
+        su3_scale(&dual, splat(plane == 1 ? -a->temporal : a->temporal));
         su3_add(&plus[plane], splat(1), &minus[plane]);
+        su3_scale(&plus[plane], splat(a->spatial));
         store_matrix(a->out, x, plane, &plus[plane]);
         store_matrix(a->out, x, 5 - plane, &dual);
     }
 }
 
-KERNEL(clover_planes, TRAITS(.flops = 160), OUT(out, MATRICES, ITEMS(6)), IN(blocks, CLOVER_BLOCKS))
+KERNEL(clover_planes, TRAITS(.flops = 160), OUT(out, MATRICES, ITEMS(6)), IN(blocks, CLOVER_BLOCKS),
+       NUMBER(spatial), NUMBER(temporal))
 
 typedef struct {
     lqcd_view out, earlier, links, planes;
