@@ -152,10 +152,16 @@ SITE_CALL void cross_edges(half_spinor *halves, const ways *w, const hop_args *a
 }
 
 /* A colour at a time, whose four sums fit in the registers. Memory has little else to do meanwhile, so this
- * asks for the next site's neighbours in time. Those in space have been read not long ago. */
-SITE_FN void add_halves(bool dagger, spinor *hopped, const half_spinor *halves, const spinor **from)
+ * asks for the next site's neighbours in time. Those in space have been read not long ago, but a batch
+ * has pushed those along z, and the one ahead along y, out of the nearer caches. */
+SITE_FN void add_halves(bool dagger, spinor *hopped, const half_spinor *halves, const spinor **from,
+                        bool is_batch)
 {
     UNROLLED_ON_GPU (c, 3) {
+        if (is_batch)
+            UNROLLED (way, 6)
+                if (way == 2 || way >= 4)
+                    prefetch_ahead((const real *)from[way] + (size_t)8 * c, 8, SPINORS_AHEAD);
         UNROLLED (behind, 2) prefetch_ahead((const real *)from[6 + behind] + (size_t)8 * c, 8, SPINORS_AHEAD);
         cplx sum[4];
         UNROLLED (s, 4) sum[s] = empty_sum();
@@ -191,6 +197,6 @@ SITE_CALL void sum_hops(spinor *hopped, const hop_args *a, const site *x)
             cross_edges(halves, w, a, x, item);
         if (RARELY(a->phased & LQCD_TIME_WEIGHTED))
             UNROLLED (behind, 2) weigh_time_hop(&halves[6 + behind], a);
-        WITH_CONSTANT(dagger, add_halves, &hopped[f], halves, from);
+        WITH_CONSTANT(dagger, add_halves, &hopped[f], halves, from, a->in.items > 2);
     }
 }
