@@ -33,6 +33,11 @@ class Space:
         return self.kind._site_shape
 
     @property
+    def doublet(self) -> bool:
+        """Whether the group is two flavours."""
+        return self.group == 2 and not self.group_rule
+
+    @property
     def dimension(self) -> int:
         """The complex numbers in one column, over the whole lattice."""
         return self.lattice.volume // (2 if self.parity else 1) * math.prod(self.site_shape) * self.group
@@ -83,7 +88,5 @@ class Space:
         return np.sqrt(products(field, field)[..., 2].reshape(-1, self.group).sum(axis=1))
 
     def __str__(self) -> str:
-        groups = (
-            "" if self.group == 1 else "doublets on " if self.group == 2 else f"groups of {self.group} on "
-        )
+        groups = "" if self.group == 1 else "doublets on " if self.doublet else f"groups of {self.group} on "
         return f"{groups}{f'the {self.parity} sites of ' if self.parity else ''}{self.lattice}"

@@ -78,7 +78,7 @@ class Operator:
     @property
     def doublet(self) -> bool:
         """Whether the last axis of a batch is flavour."""
-        return self._space.group == 2 and not self._space.group_rule
+        return self._space.doublet
 
     def _act(self, psi: VectorField, dagger: bool, out: VectorField | None = None) -> VectorField:
         """The result, which may or may not be `out`, for a field that has been checked."""

@@ -35,7 +35,7 @@ class Bidiagonal(NamedTuple):
 
     def check_invertible(self, name: str) -> None:
         largest, *_, smallest = np.linalg.svd(self.dense(), compute_uv=False).T
-        if (WORST_CONDITION * smallest <= largest).any():
+        if not (WORST_CONDITION * smallest > largest).all():
             raise SingularError(f"{name} is singular; change M5, b5, c5 or the mass")
         growth = 1.0
         for own, neighbour in 2 * list(zip(np.abs(self.own), np.abs(self.neighbour), strict=True)):
