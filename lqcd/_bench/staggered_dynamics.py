@@ -11,16 +11,16 @@ from lqcd._bench.timing import Bench, Row, check, seconds
 
 FORCE, TRAJECTORY = "staggered/force", "staggered/2+1"
 GPU_EXTENTS, CPU_EXTENTS = (8, 8, 8, 16), (4, 4, 4, 8)  # a GPU's are then tiled three times
-BETA, LIGHT, STRANGE, STEPS = 4.0, 0.01, 0.05, 12
+BETA, LIGHT, STRANGE, STEPS = 4.0, 0.02, 0.1, 12
 SOLVES = ("staggered_hop", "cg_", "shifted_directions", "column_products", "replace_residual", "add_shift")
 
 
-def integrator() -> lqcd.Integrator:
+def integrator(steps: int = STEPS) -> lqcd.Integrator:
     light = lqcd.Determinant(
         lambda U: lqcd.HISQ(U, mass=LIGHT), 2 / 4, over=lambda U: lqcd.HISQ(U, mass=STRANGE)
     )
     strange = lqcd.Determinant(lambda U: lqcd.HISQ(U, mass=STRANGE), 3 / 4)
-    return lqcd.OMF2([light, strange], STEPS, inner=lqcd.OMF4([lqcd.GaugeAction.symanzik(BETA)], steps=1))
+    return lqcd.OMF2([light, strange], steps, inner=lqcd.OMF4([lqcd.GaugeAction.symanzik(BETA)], steps=1))
 
 
 def _chain(U: lqcd.GaugeField, length: int) -> lqcd.HMC:
@@ -42,12 +42,13 @@ def _force_row(U: lqcd.GaugeField) -> Row:
 
 
 def _trajectory_row(U: lqcd.GaugeField) -> Row:
-    """The first trajectory tunes the kernels and is profiled, and the second is timed."""
-    hmc = lqcd.HMC(U, integrator(), seed=1)
-    trajectories = hmc.run(2, thermalize=2, progress=False)
+    """A profile of one step tunes the kernels, and shows how the time of each step is spent."""
+    step = integrator(steps=1)
+    for term in step.terms:
+        term.refresh(U, 1)
     with lqcd.profile() as profile:
-        next(trajectories)
-    next(trajectories)
+        step.integrate(U, lqcd.MatrixField.momenta(U.lattice, 1), 1 / STEPS)
+    hmc = _chain(U, 1)
     delta_h, volume = np.abs(hmc.history.delta_h).max(), U.lattice.volume
     check(TRAJECTORY, delta_h, DELTA_H_A_SITE * volume + 0.01 * math.sqrt(volume))
     solves = sum(row.seconds for row in profile.kernels if row.kernel.startswith(SOLVES))
@@ -59,7 +60,7 @@ def _trajectory_row(U: lqcd.GaugeField) -> Row:
 def rows(bench: Bench) -> Iterator[Row]:
     if not bench.wants(FORCE, TRAJECTORY):
         return
-    U = _chain(lqcd.GaugeField.random(bench.lattice(GPU_EXTENTS, CPU_EXTENTS), 1, width=0.5), 4).U
+    U = _chain(lqcd.GaugeField.random(bench.lattice(GPU_EXTENTS, CPU_EXTENTS), 1, width=0.5), 5).U
     if bench.on_gpu and bench.comm is None and bench.extents is None:
         U = tiled(U, (3, 3, 3, 3), bench)
     if bench.wants(FORCE):

@@ -5,6 +5,11 @@
 #include "site/link_pairs.h"
 #include "site/staggered_args.h"
 
+/* Its bound is a literal, without which a GPU's compiler leaves the sums in memory. */
+#define EACH_COLUMN(c, args)                                                                                 \
+    UNROLLED_ON_GPU (c, LQCD_MOST_COLUMNS_TOGETHER)                                                          \
+        if (c < (args)->together)
+
 SITE_FN const color *load_color(color *room, const lqcd_view *field, site x, int item)
 {
     stream_reals((real *)room, 6, field, unaligned(x), item, false);
@@ -34,7 +39,7 @@ SITE_FN void add_hops(color *hopped, const staggered_hop_args *a, const lqcd_vie
         const site behind = distant_site(x, mu, -steps, hop_depth(a));
         su3 room[2];
         const su3 *pair = view_link_pair(room, links, x, mu, a->links_once);
-        UNROLLED_ON_GPU (c, a->together) {
+        EACH_COLUMN (c, a) {
             const int column = x.item * a->together + c;
             color rooms[2];
             add_difference(&hopped[c], pair, load_color(&rooms[0], &a->in, ahead, column),
@@ -47,15 +52,14 @@ SITE_FN void staggered_hop(const staggered_hop_args *a, site x, real *sums)
 {
     if (!enter_deep_region(&x, a->region, hop_depth(a))) return;
     color hopped[LQCD_MOST_COLUMNS_TOGETHER];
-    UNROLLED_ON_GPU (c, a->together) zero_numbers(3, hopped[c].c);
+    EACH_COLUMN (c, a) zero_numbers(3, hopped[c].c);
     UNROLLED_ON_GPU (pass, 2) {
         const bool is_long = pass == 0;
         if (is_long && !is_present(a->long_links)) continue;
         add_hops(hopped, a, is_long ? &a->long_links : &a->short_links, x, is_long ? LQCD_LONG_HOP : 1);
-        UNROLLED_ON_GPU (c, a->together)
-            scale_numbers(3, hopped[c].c, splat(is_long ? a->long_weight : a->a));
+        EACH_COLUMN (c, a) scale_numbers(3, hopped[c].c, splat(is_long ? a->long_weight : a->a));
     }
-    UNROLLED_ON_GPU (c, a->together) {
+    EACH_COLUMN (c, a) {
         const int column = x.item * a->together + c;
         color room;
         if (is_present(a->y))
