@@ -42,6 +42,10 @@ class QuarkOperator(EvenOddOperator):
         """What a solve tries by default, in turn."""
         return "bicgstab", "cg"
 
+    def _sloppy(self, asked: str | None) -> str | None:
+        """A solve's `sloppy`, where the action knows better than the solvers what "auto" should be."""
+        return asked
+
     def _normal_preconditioner(self) -> Operator | None:
         """(A† A)⁻¹, where it is cheap enough to speed up CG on N† N, with N = A - kappa² H A⁻¹ H."""
         return None
@@ -190,7 +194,7 @@ class QuarkOperator(EvenOddOperator):
             "deflation": deflation is not None,
             "slice_rtol": slice_rtol,
         }
-        with solving(self, b, rtol, sloppy, maxiter, progress, same) as driver:
+        with solving(self, b, rtol, self._sloppy(sloppy), maxiter, progress, same) as driver:
             slice_rtol = None if slice_rtol is None else checks.positive("slice_rtol", slice_rtol)
             methods = method
             if not isinstance(checked_method(method), Preconditioning):

@@ -301,5 +301,5 @@ def test_milc(name):
         "fat": lambda: digest(D.fat, links),
         "long": lambda: digest(D.long, np.stack([formulas.path(links, [m, m, m]) for m in range(1, 5)])),
     }
-    for key in digests.keys() & expected.keys():
+    for key in sorted(digests.keys() & expected.keys()):
         assert_close(digests[key](), np.array(expected[key]), 1e-10)

@@ -28,10 +28,13 @@ from lqcd._runtime import checks, core
 from lqcd._runtime.errors import SingularError
 from lqcd._runtime.lattice import EVEN
 from lqcd._runtime.ranks import require_same
+from lqcd.solvers._attempts import inner_precision
 from lqcd.solvers._deflation import Deflation, Eigenpairs
 from lqcd.solvers._driver import DEFAULT_RTOL, Driver
 from lqcd.solvers._reduced import Preconditioning, Solve, settled_solution
 from lqcd.solvers._solution import Solution
+
+LIGHTEST_FOR_HALF = 0.004  # below this mass, CG in 16 bits takes twice the iterations of single precision
 
 
 def _require_mass(mass: float) -> float:
@@ -183,6 +186,10 @@ class Staggered(QuarkOperator):
 
     def _methods(self) -> tuple[str, ...]:
         return ("cg",)
+
+    def _sloppy(self, asked: str | None) -> str | None:
+        too_light = asked == "auto" and abs(self.mass) < LIGHTEST_FOR_HALF
+        return "single" if too_light and inner_precision(self, "double", asked) == "half" else asked
 
     def _normalisation(self) -> float:
         return 2
