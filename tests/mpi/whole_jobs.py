@@ -35,8 +35,8 @@ def multigrid_solve(U):
 
 
 def trajectory(U):
-    terms = [lqcd.GaugeAction(5.0), lqcd.TwoFlavors(kappa=0.05)]
-    (step,) = lqcd.HMC(U, lqcd.Leapfrog(terms, 2), length=0.1, seed=1).run(1, thermalize=1)
+    terms = [lqcd.GaugeAction(5.0), lqcd.TwoFlavors(kappa=0.03)]
+    (step,) = lqcd.HMC(U, lqcd.Leapfrog(terms, 1), length=0.1, seed=1).run(1, thermalize=1)
     return [step.U, 1e3 + step.delta_h]
 
 
