@@ -9,7 +9,7 @@ GPU_EXTRA := $(if $(CUDA),[$(CUDA)])
 INSTALL := $(BIN)/pip install --quiet --no-build-isolation --editable
 PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -ra -n auto --maxprocesses 4 --dist worksteal
 
-.PHONY: demo test lint kernels stubs sanitize wheel clean
+.PHONY: demo test split lint kernels stubs sanitize wheel clean
 
 demo: .venv/built
 	$(BIN)/lqcd pion
@@ -17,6 +17,13 @@ demo: .venv/built
 test: .venv/built .venv/with-test
 	LQCD_TEST_LAUNCHES=build/launches $(PYTEST) $(ARGS)
 	@$(if $(ARGS),,touch build/launches/complete)
+
+# Runs the tests marked `split` once more, on real ranks. mpi4py's runner ends all ranks if one fails.
+GRID ?= 1.1.1.2
+split: .venv/built .venv/with-test
+	LQCD_TEST_GRID=$(GRID) OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 OMPI_MCA_mpi_yield_when_idle=1 \
+		mpiexec --allow-run-as-root --oversubscribe --bind-to none -n $$(($(subst .,*,$(GRID)))) \
+		$(BIN)/python -m mpi4py -m pytest -x -q -ra -p no:cacheprovider -m split $(ARGS)
 
 # Compiles the kernels that the tests launched, for two generations of GPU. It needs no GPU.
 kernels: build/launches/complete .venv/with-$(or $(CUDA),cuda)
