@@ -45,7 +45,7 @@ def _trajectory_row(U: lqcd.GaugeField) -> Row:
     """A profile of one step tunes the kernels, and shows how the time of each step is spent."""
     step = integrator(steps=1)
     for term in step.terms:
-        term.refresh(U, 1)
+        term.refresh(U, lqcd.Random(1))
     with lqcd.profile() as profile:
         step.integrate(U, lqcd.MatrixField.momenta(U.lattice, 1), 1 / STEPS)
     hmc = _chain(U, 1)
