@@ -62,8 +62,9 @@ def kernel_units(build_folder: Path, builds: list[Build]) -> list[Unit]:
 
 
 def embed_headers(target: Path) -> Path:
-    """Writes the headers that NVRTC needs as C strings, so that they always match the extension."""
-    shared = [*Path("csrc/site").rglob("*.h"), *Path("csrc/backend").glob("*.h")]
+    """Writes the headers for compiling at run time as C strings, so that they always match the extension."""
+    shared = [path for folder in ("site", "backend", "cpu") for path in Path("csrc", folder).rglob("*.h")]
+    shared.append(Path("csrc/cpu/family.c"))
     headers = {path.relative_to("csrc"): path for path in shared} | {p: p for p in Path("cuda").glob("*.cuh")}
     text = "const char *const lqcd_embedded_headers[] = {\n"
     for name, path in sorted(headers.items()):

@@ -4,6 +4,7 @@ from importlib import import_module as _import_module
 
 from lqcd import _pickles as _pickles
 from lqcd import solvers
+from lqcd._ensembles.action import Action
 from lqcd._ensembles.determinant import Determinant
 from lqcd._ensembles.force_check import check_force
 from lqcd._ensembles.gauge_action import GaugeAction
@@ -14,6 +15,8 @@ from lqcd._ensembles.kinetic import FourierAcceleration
 from lqcd._ensembles.quarks import TwoFlavors
 from lqcd._ensembles.rational import Doublet, OneFlavor
 from lqcd._ensembles.stout import Stout
+from lqcd._expressions.einsum import contract, einsum
+from lqcd._expressions.transforms import grad, jit, value_and_grad
 from lqcd._fields.color import ColorField
 from lqcd._fields.device_array import DeviceArray
 from lqcd._fields.foreign import DevicePointer
@@ -21,6 +24,7 @@ from lqcd._fields.gamma import gamma
 from lqcd._fields.matrix import MatrixField
 from lqcd._fields.scalar import ScalarField
 from lqcd._fields.spinor import SpinorField
+from lqcd._gauge import traced as _traced  # noqa: F401 (it teaches jit and grad about links)
 from lqcd._gauge.field import GaugeField
 from lqcd._gauge.flow import Flow, flow
 from lqcd._io.gauge import read_gauge
@@ -58,6 +62,7 @@ __all__ = [
     "HMC",
     "OMF2",
     "OMF4",
+    "Action",
     "ChecksumError",
     "CloverField",
     "ColorField",
@@ -93,10 +98,14 @@ __all__ = [
     "Stout",
     "TwoFlavors",
     "check_force",
+    "contract",
     "corner_wall_source",
+    "einsum",
     "flow",
     "gamma",
+    "grad",
     "heatbath",
+    "jit",
     "laplacian_modes",
     "meson",
     "noise_source",
@@ -113,15 +122,16 @@ __all__ = [
     "spin_taste",
     "staggered_mesons",
     "synchronize",
+    "value_and_grad",
     "volume_source",
     "wall_source",
 ]
 
 
 def __getattr__(name: str) -> object:
-    """`lqcd.analysis` is imported on first use, since it needs an extra."""
-    if name == "analysis":
-        return _import_module("lqcd.analysis")
+    """These modules are imported on first use, since each needs a package that is optional."""
+    if name in ("analysis", "jax", "torch"):
+        return _import_module(f"lqcd.{name}")
     raise AttributeError(f"module 'lqcd' has no attribute {name!r}")
 
 

@@ -59,6 +59,7 @@ NOT_FINITE: int
 HOST: int
 SHAPE_UNKNOWN: int
 DO_NOT_TUNE: int
+GENERATED_FIELDS: int
 
 class Lattice:
     """A rank's block. `split` has a bit for each direction that goes through ghosts."""
@@ -84,6 +85,7 @@ class Field:
     precision: int
     reals: int
     nbytes: int
+    writes: int  # counts the changes to its memory
     def __init__(
         self, lattice: Lattice, items: int, parity: int, precision: int, reals: int, largest: float = 1, /
     ) -> None: ...
@@ -246,7 +248,22 @@ class Kernel:
 
     members: list[tuple[str, str, int, bool]]  # name, kind, bytes, and whether it is optional
 
+    def __call__(self, lattice: Any, items: int, /, **members: Any) -> NDArray[np.float64]: ...
+
 def kernels() -> list[tuple[str, Kernel]]: ...
+def generated_kernel(
+    name: str,
+    family: str,
+    fields: int,
+    shifted: int,
+    constant: int,
+    flops: int,
+    sums: int,
+    tuned: bool,
+    in_double: bool,
+    registers: int,
+    cpu_loop: int,
+) -> Kernel: ...
 def solve(
     *,
     x: Field,

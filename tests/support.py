@@ -197,3 +197,12 @@ def run_python(*arguments, ranks=None, timeout=240, **environment):
     )
     assert result.returncode == 0, result.stdout[-4000:] + result.stderr[-4000:]
     return result.stdout
+
+
+def peak_bytes(lattice, function):
+    """The most memory that a warm call takes on the lattice's device, beyond what is in use before."""
+    function()
+    lqcd.release_memory()
+    before = lqcd._core.memory_usage(lattice._device)[0]
+    function()
+    return lqcd._core.memory_usage(lattice._device)[2] - before

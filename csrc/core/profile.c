@@ -34,7 +34,9 @@ void lqcd_profile_add(const lqcd_job *job, lqcd_cost cost, double seconds)
     const int precision = first_precision(job);
     pthread_mutex_lock(&lock);
     lqcd_profile_row *row = totals;
-    while (row < totals + row_count && (row->kernel != job->kernel || row->precision != precision)) row++;
+    while (row < totals + row_count &&
+           (strcmp(row->kernel->name, job->kernel->name) != 0 || row->precision != precision))
+        row++;
     if (row < totals + LQCD_MAX_PROFILE_ROWS) {
         if (row == totals + row_count)
             totals[row_count++] = (lqcd_profile_row){.kernel = job->kernel, .precision = precision};

@@ -9,6 +9,7 @@ PyObject *lqcd_unwrap(PyObject *object, PyTypeObject *type, PyObject **interned,
     if (!*interned) *interned = PyUnicode_InternFromString(name);
     PyObject *inner = *interned ? PyObject_GetAttr(object, *interned) : NULL;
     if (inner && Py_IS_TYPE(inner, type)) return inner;
+    if (!inner && !PyErr_ExceptionMatches(PyExc_AttributeError)) return NULL;
     Py_XDECREF(inner);
     return PyErr_Format(PyExc_TypeError, "expected a %s or its owner, not %s", type->tp_name,
                         Py_TYPE(object)->tp_name);

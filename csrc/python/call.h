@@ -33,3 +33,6 @@ void lqcd_call_clear(lqcd_call *call);
 
 /* A new reference to an object of the extension's `type`: `object` itself, or its attribute `name`. */
 PyObject *lqcd_unwrap(PyObject *object, PyTypeObject *type, PyObject **interned, const char *name);
+
+/* A new Kernel, for a kernel that is never freed. */
+PyObject *lqcd_wrap_kernel(const lqcd_kernel *kernel);

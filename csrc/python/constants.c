@@ -4,6 +4,7 @@
 #include "quarks/moebius.h"
 #include "site/coarse_args.h"
 #include "site/codes.h"
+#include "site/generated_args.h"
 #include "site/wilson_args.h"
 #include "solvers/multishift.h"
 
@@ -19,7 +20,7 @@
     C(MAX_SLICES) C(SWEEP_ONE) C(SWEEP_A) C(SWEEP_INVERSE) C(SWEEP_B) C(SWEEP_B_OVER_A) \
     C(CG) C(BICGSTAB) C(GCR) C(CRAIG) C(MAX_COLUMNS) C(MAX_SHIFTS) C(MAX_RESTART) C(COLUMNS_AT_ONCE) \
     C(RUNNING) C(CONVERGED) C(STALLED) C(DIVERGED) C(NOT_FINITE) \
-    C(HOST) C(SHAPE_UNKNOWN) C(DO_NOT_TUNE)
+    C(HOST) C(SHAPE_UNKNOWN) C(DO_NOT_TUNE) C(GENERATED_FIELDS)
 // clang-format on
 
 int lqcd_add_constants(PyObject *module)

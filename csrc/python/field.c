@@ -77,6 +77,11 @@ static PyObject *get_nbytes(FieldObject *self, void *unused)
                              lqcd_stored_bytes(field->lattice, &field->format, field->lattice->indices));
 }
 
+static PyObject *get_writes(FieldObject *self, void *unused)
+{
+    return PyLong_FromUnsignedLongLong(__atomic_load_n(&self->field.buffer->writes, __ATOMIC_ACQUIRE));
+}
+
 #define FORMAT_MEMBER(name)                                                                                  \
     {                                                                                                        \
 #name, T_INT, offsetof(FieldObject, field.format.name), READONLY, NULL                               \
@@ -92,5 +97,7 @@ PyTypeObject Field_Type = {
     .tp_members =
         (PyMemberDef[]){
             FORMAT_MEMBER(items), FORMAT_MEMBER(parity), FORMAT_MEMBER(precision), FORMAT_MEMBER(reals), {0}},
-    .tp_getset = (PyGetSetDef[]){{.name = "nbytes", .get = (getter)get_nbytes}, {0}},
+    .tp_getset = (PyGetSetDef[]){{.name = "nbytes", .get = (getter)get_nbytes},
+                                 {.name = "writes", .get = (getter)get_writes},
+                                 {0}},
 };

@@ -52,14 +52,19 @@ PyTypeObject Kernel_Type = {
     .tp_getset = (PyGetSetDef[]){{.name = "members", .get = (getter)get_members}, {0}},
 };
 
+PyObject *lqcd_wrap_kernel(const lqcd_kernel *kernel)
+{
+    KernelObject *object = PyObject_New(KernelObject, &Kernel_Type);
+    if (object) object->kernel = kernel;
+    return (PyObject *)object;
+}
+
 static PyObject *kernels(PyObject *module, PyObject *unused)
 {
     PyObject *list = PyList_New(0);
     for (const lqcd_kernel *kernel = lqcd_kernels(); list && kernel; kernel = kernel->next) {
         if (kernel->traits.only_from_c) continue;
-        KernelObject *object = PyObject_New(KernelObject, &Kernel_Type);
-        if (object) object->kernel = kernel;
-        lqcd_append(&list, Py_BuildValue("sN", kernel->name, object));
+        lqcd_append(&list, Py_BuildValue("sN", kernel->name, lqcd_wrap_kernel(kernel)));
     }
     return list;
 }

@@ -47,7 +47,8 @@ typedef struct {
 extern PyTypeObject Lattice_Type, Field_Type, Buffer_Type, Kernel_Type, Wilson_Type, Moebius_Type,
     Operator_Type, Level_Type, Staggered_Type;
 extern PyMethodDef lqcd_device_functions[], lqcd_kernel_functions[], lqcd_profile_functions[],
-    lqcd_dlpack_functions[], lqcd_solve_functions[], lqcd_source_functions[], lqcd_multigrid_functions[];
+    lqcd_dlpack_functions[], lqcd_solve_functions[], lqcd_source_functions[], lqcd_multigrid_functions[],
+    lqcd_generated_functions[];
 extern const lqcd_services lqcd_python_services;
 
 /* Gives the module the constants that Python shares with C. Returns -1 with an exception. */

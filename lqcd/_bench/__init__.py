@@ -6,6 +6,7 @@ from lqcd._bench import (
     distillation,
     dynamical,
     eigenvalues,
+    expressions,
     files,
     heatbath,
     hmc,
@@ -44,4 +45,5 @@ TOPICS = [
     files.rows,
     measurements.rows,
     distillation.rows,
+    expressions.rows,
 ]

@@ -145,7 +145,7 @@ class Loops(GaugeAction):
         boundary = self._boundary_weight(U)
         flat = slice_weights(U.lattice, 0, boundary) if U.open_time else None
         for path, coefficient in self._loops.items():
-            product = walk(U, path, None)
+            product = U.path(path)
             yield path, coefficient, product if flat is None or _height(path) else flat * product
 
     def action(self, U: GaugeField) -> float:

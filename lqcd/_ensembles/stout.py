@@ -15,20 +15,11 @@ from lqcd._ensembles.term import (
     set_range,
     state_of,
 )
-from lqcd._fields.base import empty
 from lqcd._fields.matrix import MatrixField
 from lqcd._gauge.field import GaugeField
-from lqcd._runtime import checks, kernels
+from lqcd._gauge.smearing import force_before_stout
+from lqcd._runtime import checks
 from lqcd._runtime.random import Random, as_random
-
-
-def _force_before_step(force: MatrixField, U: GaugeField, rho: float, spatial: bool) -> MatrixField:
-    """The force on U, from that on U.stout(rho, spatial=spatial)."""
-    own, motion, total = (empty(MatrixField, U.lattice, (4,), "double") for _ in range(3))
-    step: dict[str, Any] = {"links": U, "motion": motion, "rho": rho, "dimensions": 3 if spatial else 4}
-    kernels.stout_own_force(U.lattice, 4, out=own, force=force, **step)
-    kernels.stout_staple_force(U.lattice, 4, out=total, earlier=own, **step)
-    return total
 
 
 class Stout(OwnTerm):
@@ -85,8 +76,9 @@ class Stout(OwnTerm):
         """The force on U, by the chain rule through each step."""
         *earlier, smeared = self._smeared(U)
         force = force_of(self._term, smeared)
+        force = force if force.precision == "double" else force.convert(precision="double")
         for links in reversed(earlier):
-            force = _force_before_step(force, links, self._rho, self._spatial)
+            force = force_before_stout(force, links, self._rho, self._spatial)
         return force
 
 

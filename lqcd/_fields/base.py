@@ -4,6 +4,7 @@ import functools
 import math
 import operator
 import os
+import weakref
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, ClassVar, Self, TypeVar
 
@@ -41,6 +42,8 @@ class Field:
     _lattice: Lattice
     _storage: core.Field
     _batch: tuple[int, ...]
+    _source: Self | None = None  # with `_conjugates`, what conjugates.py keeps
+    _conjugates: tuple[weakref.ref["Field"], ...] = ()
 
     def __init_subclass__(cls) -> None:
         if cls.__module__.startswith("lqcd."):
@@ -57,12 +60,17 @@ class Field:
     @property
     def precision(self) -> str:
         """ "double", "single" or "half"."""
-        return PRECISION_NAMES[self._storage.precision]
+        return PRECISION_NAMES[(self._source or self)._storage.precision]
 
     @property
     def shape(self) -> tuple[int, ...]:
         """The shape of `gather()`: that of the whole lattice's array."""
-        return self._layout("lexicographic").axes._replace(sites=self._lattice.shape).shape(self._batch)
+        return (
+            (self._source or self)
+            ._layout("lexicographic")
+            .axes._replace(sites=self._lattice.shape)
+            .shape(self._batch)
+        )
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -72,7 +80,7 @@ class Field:
     @property
     def nbytes(self) -> int:
         """The bytes of this rank's block, without ghosts or cached copies."""
-        return self._storage.nbytes
+        return (self._source or self)._storage.nbytes
 
     def _in_products(self) -> "Field":
         """What stands for this field in a product with a ScalarField."""
@@ -267,6 +275,15 @@ def write_field(field: Field, path: str | os.PathLike[str], *options: Any) -> No
 # What follows is how the layers above make fields and reach their memory. It is not public.
 
 storage_of: Callable[[Field], core.Field] = operator.attrgetter("_storage")
+
+
+def plain_storage(field: Field) -> core.Field:
+    """With all the numbers of each site, also where the field keeps fewer."""
+    return field._plain()
+
+
+def site_shape_of(kind: Field | type[Field]) -> tuple[int, ...]:
+    return getattr(kind, "_site_shape", () if kind._matrix == (1, 1) else kind._matrix)
 
 
 def wrap(kind: type[F], lattice: Lattice, storage: core.Field, batch: tuple[int, ...]) -> F:

@@ -3,7 +3,7 @@
 import math
 import numbers
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -11,11 +11,14 @@ from numpy.typing import ArrayLike, NDArray
 from lqcd._fields import storage as stored
 from lqcd._fields.base import Field, check_compatible, empty_like, wrap, zeros_like
 from lqcd._fields.broadcast import common_batch, runs
+from lqcd._fields.conjugates import lazy_conjugate, work_out
 from lqcd._fields.factors import as_factor
 from lqcd._fields.fourier import transformed
-from lqcd._runtime import checks, kernels
+from lqcd._runtime import checks, core, kernels
+from lqcd._runtime.fork_safe import cached_property
 from lqcd._runtime.lattice import BOTH, EVEN, ODD
 from lqcd._runtime.ranks import global_sum
+from lqcd._runtime.tracing import traceable
 
 B = TypeVar("B", bound="BatchedField")
 
@@ -26,12 +29,27 @@ def checked_batch(batch: Any) -> tuple[int, ...]:
     return tuple(checks.integer("a batch's length", n, 0) for n in (batch if np.iterable(batch) else [batch]))
 
 
+def checked_axes(batch: tuple[int, ...], axis: int | Sequence[int]) -> list[int]:
+    count, axes = (
+        len(batch),
+        [checks.integer("axis", a) for a in (axis if isinstance(axis, Iterable) else [axis])],
+    )
+    if any(not -count <= a < count for a in axes) or len({a % count for a in axes}) < len(axes):
+        raise ValueError(
+            f"sum takes distinct axes of the batch {batch}, not {axis}; "
+            "lqcd.contract sums over sites, and lqcd.einsum over spin and colour"
+        )
+    return [a % count for a in axes]
+
+
 class BatchedField(Field):
     """Batches index and broadcast as in NumPy. Indexing copies, and broadcasting does not."""
 
     _adding_advice = "make it a field first, with from_array"
+    _storage: core.Field = cast(Any, cached_property(work_out))  # only a conjugate is made without one
 
     @classmethod
+    @traceable
     def stack(cls, fields: Iterable[Self]) -> Self:
         """Joins fields of one batch along a new first axis."""
         members = [checks.instance("each field", field, cls) for field in fields]
@@ -97,22 +115,14 @@ class BatchedField(Field):
 
     def sum(self, axis: int | Sequence[int]) -> Self:
         """The sum over one or several axes of the batch. Negative ones count from the batch's end."""
-        count = len(self._batch)
-        axes = [checks.integer("axis", a) for a in (axis if isinstance(axis, Iterable) else [axis])]
-        if any(not -count <= a < count for a in axes) or len({a % count for a in axes}) < len(axes):
-            raise ValueError(
-                f"sum takes distinct axes of the batch {self._batch}, not {axis}; "
-                "lqcd.contract sums over sites, and lqcd.einsum over spin and colour"
-            )
+        count, axes = len(self._batch), checked_axes(self._batch, axis)
         items = np.moveaxis(self._item_numbers(), axes, range(count - len(axes), count))
         kept, summed = items.shape[: count - len(axes)], items.shape[count - len(axes) :]
         return mixed(self, items.reshape(*kept, math.prod(summed)))
 
     def conj(self) -> Self:
-        """The complex conjugate of every number."""
-        own, out = self._storage, empty_like(self)
-        kernels.conjugate(self._lattice, own.items, own.parity, out=out, source=own)
-        return out
+        """The complex conjugate of every number. It takes no memory in `einsum` and `contract`."""
+        return lazy_conjugate(self)
 
     def fft(self, directions: str = "xyzt") -> Self:
         """The sum over x of exp(-i p.x) field(x) along those directions, as `numpy.fft.fftn` has it.

@@ -67,3 +67,11 @@ class DeviceArray:
 
     def __repr__(self) -> str:
         return f"<DeviceArray: {self.shape} {self.dtype} on {device_name(self._device)}>"
+
+
+def on_host(array: np.ndarray | DeviceArray) -> np.ndarray:
+    if not isinstance(array, DeviceArray):
+        return array
+    copy = np.empty(array.shape, array.dtype)
+    core.copy(array._device, copy.ctypes.data, array._buffer.address, array.nbytes)
+    return copy

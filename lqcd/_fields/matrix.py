@@ -17,6 +17,7 @@ from lqcd._runtime import checks, core, kernels
 from lqcd._runtime.lattice import Lattice
 from lqcd._runtime.random import Random
 from lqcd._runtime.ranks import random_key
+from lqcd._runtime.tracing import traceable
 
 M = TypeVar("M", bound="MatrixField")
 
@@ -44,6 +45,7 @@ class MatrixField(BatchedField):
     _adding_advice = "for a multiple of the unit matrix, add number * MatrixField.identity(lattice)"
 
     @classmethod
+    @traceable
     def from_array(
         cls, lattice: Lattice, array: Any, *, order: str = "lexicographic", precision: str = "double"
     ) -> Self:

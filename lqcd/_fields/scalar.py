@@ -15,6 +15,7 @@ from lqcd._fields.shifts import shifted
 from lqcd._fields.slices import slice_sums
 from lqcd._runtime import checks, core, kernels
 from lqcd._runtime.lattice import Lattice
+from lqcd._runtime.tracing import traceable
 
 MULTIPLIED_POWERS = 100  # whole exponents up to this are products, which keep a real field real
 
@@ -46,6 +47,7 @@ class ScalarField(BatchedField):
     _matrix = (1, 1)
 
     @classmethod
+    @traceable
     def from_array(
         cls, lattice: Lattice, array: Any, *, order: str = "lexicographic", precision: str = "double"
     ) -> Self:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from lqcd._fields.batched import products, view
 from lqcd._fields.spinor import SpinorField
 from lqcd._fields.vector import V, VectorField
+from lqcd._runtime import checks
 from lqcd._runtime.lattice import Lattice
 from lqcd._runtime.random import Random
 
@@ -60,7 +61,7 @@ class Space:
     def check(self, name: str, field: Any, any_parity: bool = False) -> Any:
         """Returns the field, if it is a batch of this space's columns. A whole space holds both parities."""
         if not isinstance(field, self.kind):
-            raise TypeError(f"{name} must be a {self.kind.__name__}, not {type(field).__name__}")
+            checks.instance(name, field, self.kind)
         if field._lattice is not self.lattice and field._lattice != self.lattice:
             raise ValueError(f"{name} lies on {field.lattice}, but the operator on {self.lattice}")
         if self.group > 1 and field._batch[-1:] != (self.group,):

@@ -9,6 +9,7 @@ from lqcd._fields.base import empty_like, write_field
 from lqcd._fields.gamma import gamma_matrix
 from lqcd._fields.vector import VectorField
 from lqcd._runtime import kernels
+from lqcd._runtime.tracing import traceable
 
 
 class SpinorField(VectorField):
@@ -27,6 +28,7 @@ class SpinorField(VectorField):
         """
         write_field(self, path)
 
+    @traceable
     def gamma(self, name: str | ArrayLike) -> Self:
         """Gamma psi, for "1", a product such as "g5" or "gtg5", or a 4x4 array."""
         own, out = self._storage, empty_like(self)

@@ -12,6 +12,7 @@ from lqcd._fields.base import check_compatible, empty, empty_like
 from lqcd._fields.batched import BatchedField, checked_batch, products, set_sum, view
 from lqcd._fields.boundary import checked_boundary
 from lqcd._fields.broadcast import common_batch, launch
+from lqcd._fields.conjugates import about_to_change, work_out
 from lqcd._fields.orders import SPINOR_ORDERS, VECTOR_ORDERS, Layout
 from lqcd._fields.scalar import ScalarField
 from lqcd._fields.shifts import shifted
@@ -19,6 +20,7 @@ from lqcd._runtime import checks, kernels
 from lqcd._runtime.lattice import BOTH, EVEN, ODD, Lattice
 from lqcd._runtime.random import Random
 from lqcd._runtime.ranks import random_key
+from lqcd._runtime.tracing import traceable
 
 V = TypeVar("V", bound="VectorField")
 
@@ -39,6 +41,7 @@ class VectorField(BatchedField):
         cls._orders = SPINOR_ORDERS if rows else VECTOR_ORDERS
 
     @classmethod
+    @traceable
     def from_array(
         cls,
         lattice: Lattice,
@@ -86,7 +89,7 @@ class VectorField(BatchedField):
     @property
     def parity(self) -> str | None:
         """ "even" or "odd" for a field on those sites alone, else None."""
-        return stored.PARITY_NAMES[self._storage.parity]
+        return stored.PARITY_NAMES[(self._source or self)._storage.parity]
 
     @classmethod
     def _kind(cls) -> Any:
@@ -126,6 +129,7 @@ class VectorField(BatchedField):
 
     def assign(self, array: Any, order: str = "lexicographic") -> None:
         """Refills the field from an array of its own batch. A refused array leaves it unchanged."""
+        work_out(self)
         self._storage = self._read(self._layout(order), array, self._batch, self.precision)._storage
 
     def __setitem__(self, index: Any, value: Self) -> None:
@@ -139,6 +143,7 @@ class VectorField(BatchedField):
             sources = np.broadcast_to(value._item_numbers(), outs.shape)
         except ValueError:
             raise ValueError(f"a batch of {value.batch} does not fit one of {outs.shape}") from None
+        about_to_change(self)
         source = value.copy() if value is self else value
         stored.copy_items(
             self._lattice, self._storage, outs.ravel().tolist(), source._storage, sources.ravel().tolist()
@@ -152,6 +157,7 @@ class VectorField(BatchedField):
         if self.parity not in (None, other.parity):
             self._storage = self._plus(factor, other)._storage
             return self
+        about_to_change(self)
         return set_sum(self, 1, self, factor, other)
 
     def __iadd__(self, other: Any) -> Self:
@@ -163,16 +169,19 @@ class VectorField(BatchedField):
     def __imul__(self, factor: Any) -> Self:
         if not isinstance(factor, numbers.Complex):
             return NotImplemented
+        about_to_change(self)
         return set_sum(self, checks.number("a field's factor", factor), self)
 
     def __itruediv__(self, divisor: Any) -> Self:
         return self.__imul__(1 / complex(divisor)) if isinstance(divisor, numbers.Complex) else NotImplemented
 
+    @traceable
     def vdot(self, other: Self) -> complex:
         """The sum of conj(self) * other over the whole lattice and the whole batch."""
         sums = products(self, checks.instance("other", other, type(self)))
         return complex(sums[..., 0].sum(), sums[..., 1].sum())
 
+    @traceable
     def inner(self, other: Self) -> ScalarField:
         """The sum of conj(self) * other over spin and colour, for each site and member of the batch."""
         batch = common_batch(self, checks.instance("other", other, type(self)))

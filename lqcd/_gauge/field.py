@@ -31,6 +31,7 @@ from lqcd._runtime import checks, kernels
 from lqcd._runtime.lattice import Lattice
 from lqcd._runtime.random import Random
 from lqcd._runtime.ranks import global_sum, require_same
+from lqcd._runtime.tracing import traceable
 
 
 class Plaquette(NamedTuple):
@@ -45,6 +46,7 @@ class GaugeField(Links):
     """The links U_mu(x), of shape (4, t, z, y, x, 3, 3). Nothing changes them once they are made."""
 
     @classmethod
+    @traceable
     def from_array(
         cls,
         lattice: Lattice,
@@ -65,6 +67,7 @@ class GaugeField(Links):
         return stored_as(with_time(cls, links, open_time), precision, reconstruct)
 
     @classmethod
+    @traceable
     def from_matrices(cls, field: MatrixField, *, reconstruct: int = 18, open_time: bool = False) -> Self:
         """Links from a MatrixField of batch (4,). The keywords are those of `from_array`."""
         if checks.instance("field", field, MatrixField).batch != (4,):
@@ -124,6 +127,7 @@ class GaugeField(Links):
             )
         return in_format_of(links, self)
 
+    @traceable
     def evolved(self, momenta: MatrixField, dt: float) -> Self:
         """The links exp(dt P) U, for momenta P of batch (4,)."""
         check_momenta(self, momenta)
@@ -200,6 +204,7 @@ class GaugeField(Links):
         """The topological charge at each site. Its sum is `topological_charge()`."""
         return observables.densities(self)[1]
 
+    @traceable
     def stout(
         self, rho: float, steps: int = 1, *, spatial: bool = False, progress: bool = True
     ) -> "GaugeField":
@@ -224,6 +229,7 @@ class GaugeField(Links):
         """Hypercubic smearing (hep-lat/0103029), outermost weight first, with the projection of `ape`."""
         return smearing.hyp(self, alphas)
 
+    @traceable
     def transformed(self, g: MatrixField) -> "GaugeField":
         """The links g(x) U_mu(x) g(x+mu)†, for one matrix g a site."""
         return fixing.transformed(self, g)

@@ -21,7 +21,9 @@ from lqcd._runtime.errors import ConvergenceError
 from lqcd._runtime.fork_safe import fork_waits
 from lqcd._runtime.long_work import LongWork, long_work
 from lqcd._runtime.ranks import global_max
+from lqcd._runtime.tracing import traceable
 
+MEASURED = ("times", "energy", "charge", "plaquette", "energy_slices", "charge_slices")
 FIRST_STEP = 0.01
 LARGEST_STEP = 0.15  # the fastest mode decays as exp(-16 t), and the scheme is stable up to 2.51 / 16
 SMALLEST_STEP = 1e-7
@@ -130,8 +132,8 @@ def averaged_slices(U: GaugeField, slices: Sequence[int] | None) -> list[int] | 
     return [checks.integer("a time slice", t, 0, U.lattice.extents[3] - 1) for t in listed]
 
 
-def _measured(links: GaugeField, time: float, slices: list[int] | None) -> tuple[Any, ...]:
-    """A row of Flow's arrays."""
+def measured(links: GaugeField, time: float, slices: list[int] | None) -> tuple[Any, ...]:
+    """A row of Flow's arrays, in the order of MEASURED."""
     plaquette = links.plaquette(weighted=True).total
     if slices is None:
         return time, *energy_and_charge(links), plaquette
@@ -140,6 +142,20 @@ def _measured(links: GaugeField, time: float, slices: list[int] | None) -> tuple
     return time, energies[slices].mean(), charges.sum(), plaquette, energies, charges
 
 
+def _step_end(now: float, size: float, time: float, fixed_count: int | None) -> float:
+    """Where a step ends. With fixed steps that is a multiple of their size, so that no rounding adds up."""
+    later = now + size if fixed_count is None else fixed_count * size
+    return float(time) if later > time - 1e-6 * size else later
+
+
+def fixed_times(time: float, step: float) -> NDArray[np.float64]:
+    times, size, end = [0.0], checks.positive("step", step), checks.real("time", time)
+    while times[-1] < end:
+        times.append(_step_end(times[-1], size, end, len(times)))
+    return np.array(times)
+
+
+@traceable
 def flow(
     U: GaugeField,
     time: float,
@@ -176,15 +192,14 @@ def _integrate(
         raise ValueError(f"tol = {tol:g} is below the rounding of {links.precision} precision; raise it")
     size = FIRST_STEP if step is None else checks.positive("step", step)
 
-    now, rows = 0.0, [_measured(links, 0.0, slices)]
+    now, rows = 0.0, [measured(links, 0.0, slices)]
 
     def result() -> Flow:
         times, energy, charge, plaquette, *by_slice = map(np.array, zip(*rows, strict=True))
         return Flow(times, energy, charge, plaquette, in_format_of(links, U) if now else U, *by_slice)
 
     while now < time:
-        later = now + size if step is None else len(rows) * size
-        later = float(time) if later > time - 1e-6 * size else later
+        later = _step_end(now, size, time, None if step is None else len(rows))
         size_taken = later - now
         flowed, distance = flow_step(links, size_taken, U._drift)
         if step is None:
@@ -192,7 +207,7 @@ def _integrate(
             size = min(size_taken * min(growth, 2), LARGEST_STEP)
         if step is not None or distance <= tol:
             links, now = flowed, later
-            rows.append(_measured(links, now, slices))
+            rows.append(measured(links, now, slices))
             work.show(round(100 * now / time) - round(100 * rows[-2][0] / time))
         elif not size > SMALLEST_STEP:
             raise ConvergenceError(

@@ -5,16 +5,18 @@ import math
 from typing import Any, NamedTuple
 
 from lqcd._fields.base import empty
-from lqcd._fields.batched import products
+from lqcd._fields.batched import view
 from lqcd._fields.matrix import MatrixField
 from lqcd._fields.open_time import boundary_weight, loop_count, slice_weights
 from lqcd._fields.scalar import ScalarField
 from lqcd._fields.storage import working_precision
+from lqcd._gauge import formulas
 from lqcd._gauge.links import Links, as_matrices, field_strength_as
 from lqcd._runtime import checks, core, kernels
 from lqcd._runtime.lattice import BOTH
 from lqcd._runtime.long_work import long_work
 from lqcd._runtime.ranks import global_sum
+from lqcd._runtime.tracing import traceable
 
 
 class LoopWeights(NamedTuple):
@@ -26,21 +28,22 @@ class LoopWeights(NamedTuple):
     boundary: float = 1
 
 
-def _plaquette_traces(U: Links, boundary: float) -> Any:
+@traceable
+def plaquette_traces(U: Links, boundary: float) -> list[float]:
     """The sums of Re tr over the spatial plaquettes and over the others."""
-    return global_sum(U.lattice, kernels.plaquette(U.lattice, links=U, boundary=boundary))[0]
+    return global_sum(U.lattice, kernels.plaquette(U.lattice, links=U, boundary=boundary))[0].tolist()
 
 
-def _rectangle_traces(U: Links, weights: LoopWeights) -> float:
+@traceable
+def rectangle_traces(U: Links, weights: LoopWeights) -> float:
     return float(global_sum(U.lattice, kernels.rectangle(U.lattice, 4, links=U, weights=weights)).sum())
 
 
 def plaquettes(U: Links, weighted: bool) -> list[float]:
     """The spatial and the temporal mean."""
     open_time = U.open_time and bool(weighted)
-    return (
-        _plaquette_traces(U, boundary_weight(open_time)) / (9 * loop_count(U.lattice, open_time, 1))
-    ).tolist()
+    count = 9 * loop_count(U.lattice, open_time, 1)
+    return [traces / count for traces in plaquette_traces(U, boundary_weight(open_time))]
 
 
 def rectangle_count(U: Links, weights: LoopWeights) -> float:
@@ -51,19 +54,19 @@ def rectangle_count(U: Links, weights: LoopWeights) -> float:
 
 def rectangle(U: Links) -> float:
     weights = LoopWeights(boundary=boundary_weight(U.open_time))
-    return _rectangle_traces(U, weights) / (3 * rectangle_count(U, weights))
+    return rectangle_traces(U, weights) / (3 * rectangle_count(U, weights))
 
 
 def plaquette_action(U: Links, weights: LoopWeights) -> float:
     """The weighted sum of 1 - Re tr / 3."""
     flat, low = (loop_count(U.lattice, U.open_time, height, weights.boundary) for height in range(2))
-    spatial, temporal = _plaquette_traces(U, weights.boundary) / 3
-    return float(weights.flat * (3 * flat - spatial) + weights.low * (3 * low - temporal))
+    spatial, temporal = plaquette_traces(U, weights.boundary)
+    return weights.flat * (3 * flat - spatial / 3) + weights.low * (3 * low - temporal / 3)
 
 
 def rectangle_action(U: Links, weights: LoopWeights) -> float:
     """The same for rectangles."""
-    return rectangle_count(U, weights) - _rectangle_traces(U, weights) / 3
+    return rectangle_count(U, weights) - rectangle_traces(U, weights) / 3
 
 
 def require_closed_time(U: Links) -> None:
@@ -83,27 +86,22 @@ def polyakov_loop(U: Links) -> complex:
     return loop.trace().sum() / (3 * lattice.volume)
 
 
-def _line(links: MatrixField, mu: int, length: int) -> MatrixField:
-    """The product of `length` links along mu from each site."""
-    line = link = links[mu]
-    for _ in range(length - 1):
-        line = link @ line.shift(mu)
-    return line
+def checked_loop(U: Links, r: int, t: int) -> tuple[int, int]:
+    lattice = U.lattice
+    width = checks.integer("the loop's width r", r, 1, min(lattice.extents[:3]))
+    return width, checks.integer("the loop's duration t", t, 1, lattice.extents[3] - U.open_time)
 
 
 def wilson_loop(U: Links, r: int, t: int) -> float:
     lattice = U.lattice
     with long_work(lattice, same={"r": r, "t": t}):
-        r = checks.integer("the loop's width r", r, 1, min(lattice.extents[:3]))
-        t = checks.integer("the loop's duration t", t, 1, lattice.extents[3] - U.open_time)
+        r, t = checked_loop(U, r, t)
         links = as_matrices(U._for_updates())
-        upward, total = _line(links, 3, t), 0.0
-        for mu in range(3):
-            across = _line(links, mu, r)
-            total += products(across @ upward.shift(mu, r), upward @ across.shift(3, t))[0]
-        return float(total / (9 * loop_count(lattice, U.open_time, t)))
+        directions = [view(links, (), mu) for mu in range(4)]
+        return formulas.wilson_loops(directions, r, t) / (9 * loop_count(lattice, U.open_time, t))
 
 
+@traceable
 def energy_and_charge(
     U: Links, energies: ScalarField | None = None, charges: ScalarField | None = None
 ) -> tuple[float, float]:
@@ -115,6 +113,7 @@ def energy_and_charge(
     return float(energy / lattice.volume), float(charge)
 
 
+@traceable
 def densities(U: Links) -> tuple[ScalarField, ScalarField]:
     energy, charge = (empty(ScalarField, U.lattice, (), U.precision) for _ in range(2))
     energy_and_charge(U, energy, charge)

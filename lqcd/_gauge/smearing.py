@@ -2,12 +2,14 @@
 
 import itertools
 from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 import numpy as np
 
 from lqcd._fields import storage as stored
 from lqcd._fields.base import empty_like, storage_of
-from lqcd._gauge.links import L, in_format_of
+from lqcd._fields.matrix import MatrixField
+from lqcd._gauge.links import L, Links, in_format_of
 from lqcd._runtime import checks, kernels
 from lqcd._runtime.errors import SingularError
 from lqcd._runtime.long_work import long_work
@@ -99,6 +101,17 @@ def stout(U: L, rho: float, steps: int, spatial: bool, progress: bool) -> L:
         )
 
     return _repeated(U, step, steps, spatial, progress, rho=rho)
+
+
+def force_before_stout(force: MatrixField, U: Links, rho: float, spatial: bool) -> MatrixField:
+    """The force on U, from that on U.stout(rho, spatial=spatial)."""
+    own, motion = empty_like(force), empty_like(force)
+    step: dict[str, Any] = {"links": U, "motion": motion, "rho": rho, "dimensions": 3 if spatial else 4}
+    kernels.stout_own_force(U.lattice, 4, out=own, force=force, **step)
+    del force  # whose memory may serve the result
+    total = empty_like(own)
+    kernels.stout_staple_force(U.lattice, 4, out=total, earlier=own, **step)
+    return total
 
 
 def ape(U: L, alpha: float, steps: int, spatial: bool, progress: bool) -> L:

@@ -3,20 +3,25 @@
 import math
 import numbers
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, Any, cast, overload
 
 import numpy as np
 
+from lqcd._expressions.traced_arrays import TracedArray
+from lqcd._expressions.traced_fields import TracedVectors
 from lqcd._fields import storage as stored
 from lqcd._fields.base import check_compatible, empty_like
 from lqcd._fields.batched import set_sum
+from lqcd._fields.conjugates import about_to_change
 from lqcd._fields.space import Space
 from lqcd._fields.spinor import SpinorField
 from lqcd._fields.vector import V, VectorField
+from lqcd._operators.traced import act_on_traced
 from lqcd._runtime import checks, core
 from lqcd._runtime.fork_safe import fork_waits
 from lqcd._runtime.lattice import Lattice, require_whole
 from lqcd._runtime.ranks import together
+from lqcd._runtime.tracing import Traced, holds_traced
 
 if TYPE_CHECKING:
     from scipy.sparse.linalg import LinearOperator
@@ -31,6 +36,7 @@ class Operator:
     """
 
     __array_ufunc__ = None
+    _takes_traced = False  # whether `_act` can take a field that jit or grad is tracing
 
     def __init__(self, lattice: Lattice, parity: str | None, doublet: bool, precision: str | None) -> None:
         self._act_on(Space(lattice, SpinorField, 2 if doublet else 1, parity), precision)
@@ -96,7 +102,7 @@ class Operator:
         check_operand(self, "psi", psi)
         if out is not None:
             check_out(self, out, psi, self._result_parity(psi.parity))
-        result: Any = self._act(psi, False, out)
+        result: Any = act(self, psi, False, out)
         if out is not None and result is not out:
             out[...] = result
         return result if out is None else out
@@ -111,11 +117,13 @@ class Operator:
     @overload
     def __matmul__(self, other: "Operator") -> "Operator": ...
     def __matmul__(self, other: Any) -> Any:
-        if isinstance(other, VectorField):
-            return self.apply(other)
+        if isinstance(other, VectorField | TracedVectors):
+            return self.apply(cast(VectorField, other))
         return _Product(self, other) if isinstance(other, Operator) else NotImplemented
 
     def __add__(self, other: "Operator | complex") -> "Operator":
+        if isinstance(other, TracedArray):
+            return self + _times(other, self._space)
         if isinstance(other, numbers.Complex):
             return _Affine(self, 1, checks.number("an operator's shift", other))
         return _Sum(self, other) if isinstance(other, Operator) else NotImplemented
@@ -123,6 +131,8 @@ class Operator:
     __radd__ = __add__
 
     def __mul__(self, factor: complex) -> "Operator":
+        if isinstance(factor, TracedArray):
+            return _times(factor, self._space.on(None)) @ self
         if not isinstance(factor, numbers.Complex):
             return NotImplemented
         return _Affine(self, checks.number("an operator's factor", factor), 0)
@@ -133,7 +143,9 @@ class Operator:
         return self * -1
 
     def __sub__(self, other: "Operator | complex") -> "Operator":
-        return self + -other if isinstance(other, Operator | numbers.Complex) else NotImplemented
+        return (
+            self + -other if isinstance(other, Operator | numbers.Complex | TracedArray) else NotImplemented
+        )
 
     def __rsub__(self, other: complex) -> "Operator":
         return -self + other
@@ -165,6 +177,8 @@ class Operator:
 
 
 class FromFunction(Operator):
+    _takes_traced = True
+
     def __init__(self, function: Function, adjoint: Function | None, space: Space) -> None:
         self._act_on(space, None)
         if not callable(function) or not (adjoint is None or callable(adjoint)):
@@ -177,12 +191,20 @@ class FromFunction(Operator):
             raise ValueError("this operator's adjoint is unknown; give from_function an adjoint=")
         with together(self.lattice):  # what follows in a product may be collective
             result = function(psi.copy())
+            if holds_traced(result):
+                return check_operand(self, "the function's result", result, any_parity=True)
             check_like(self, "the function's result", result, psi, psi.parity)
             check_compatible(psi, result)
         return result
 
 
+def _times(factor: Any, space: Space) -> Operator:
+    return FromFunction(lambda psi: psi * factor, lambda psi: psi * factor.conj(), space)
+
+
 class _Composite(Operator):
+    _takes_traced = True
+
     def __init__(self, *parts: Operator, parities: list[str | None] | None = None) -> None:
         """`parities` are what the parts ask of the whole's argument, if not the same as of their own."""
 
@@ -216,7 +238,7 @@ class Adjoint(_Composite):
         return self.H._result_parity(parity)
 
     def _act(self, psi: VectorField, dagger: bool, out: VectorField | None = None) -> VectorField:
-        return self.H._act(psi, not dagger, out)
+        return act(self.H, psi, not dagger, out)
 
     def _compiled(self, precision: str) -> core.Operator | None:
         inner = self.H._compiled(precision)
@@ -233,12 +255,12 @@ class _Product(_Composite):
 
     def _act(self, psi: VectorField, dagger: bool, out: VectorField | None = None) -> VectorField:
         last, first = self._parts[::-1] if dagger else self._parts
-        middle = first._act(psi, dagger)
+        middle = act(first, psi, dagger)
         if last.parity not in (None, middle.parity):
             raise ValueError(
                 f"an operator on {last.parity} sites follows one that gives parity {middle.parity}"
             )
-        return last._act(middle, dagger, out)
+        return act(last, middle, dagger, out)
 
     def _compiled(self, precision: str) -> core.Operator | None:
         left, right = self._parts
@@ -253,7 +275,7 @@ class _Sum(_Composite):
         return first if first == second else None
 
     def _act(self, psi: VectorField, dagger: bool, out: VectorField | None = None) -> VectorField:
-        return self._parts[0]._act(psi, dagger) + self._parts[1]._act(psi, dagger)
+        return act(self._parts[0], psi, dagger) + act(self._parts[1], psi, dagger)
 
 
 class _Affine(_Composite):
@@ -269,8 +291,11 @@ class _Affine(_Composite):
 
     def _act(self, psi: VectorField, dagger: bool, out: VectorField | None = None) -> VectorField:
         factor, shift = (z.conjugate() if dagger else z for z in (self._factor, self._shift))
+        inner = act(self._parts[0], psi, dagger)
+        if isinstance(inner, Traced):
+            return inner * factor + psi * shift if shift else inner * factor
         out = out or empty_like(psi, parity=stored.PARITIES[self._result_parity(psi.parity)])
-        return set_sum(out, factor, self._parts[0]._act(psi, dagger), shift, psi if shift else None)
+        return set_sum(out, factor, inner, shift, psi if shift else None)
 
     def _compiled(self, precision: str) -> core.Operator | None:
         inner = self._parts[0]._compiled(precision) if self._factor == 1 and not self._shift.imag else None
@@ -300,6 +325,8 @@ def result_parity(op: Operator, parity: str | None) -> str | None:
 
 def act(op: Operator, psi: V, dagger: bool = False, out: V | None = None) -> V:
     """op psi or op† psi, with no checks. The result may or may not be `out`."""
+    if isinstance(psi, Traced) and not op._takes_traced:
+        return act_on_traced(op, psi, dagger, op._result_parity(psi.parity))
     result: Any = op._act(psi, dagger, out)
     return result
 
@@ -332,3 +359,4 @@ def check_out(op: Operator, out: Any, psi: VectorField, parity: str | None) -> N
     if out is psi:
         raise ValueError("out must not be psi, whose neighbouring sites are still being read; leave out out=")
     check_like(op, "out", out, psi, parity)
+    about_to_change(out)

@@ -17,6 +17,7 @@ from lqcd._quarks.even_odd import INVERSE, LOCAL, EvenOddOperator, EvenSites, Ho
 from lqcd._quarks.protocols import Coarsening, LinkDerivative
 from lqcd._runtime import checks, core
 from lqcd._runtime.lattice import BOTH
+from lqcd._runtime.tracing import traceable
 from lqcd.solvers._deflation import Eigenpairs
 from lqcd.solvers._driver import Driver, solving
 from lqcd.solvers._reduced import Preconditioning, solve_reduced
@@ -162,6 +163,7 @@ class QuarkOperator(EvenOddOperator):
         """
         return self._derivative_of_product(chi, psi, projected=False)
 
+    @traceable
     def solve(
         self,
         b: VectorField,
@@ -217,6 +219,7 @@ class QuarkOperator(EvenOddOperator):
 class AdjointQuarks(Adjoint):
     """M†, for a quark operator M."""
 
+    @traceable
     def solve(self, b: VectorField, **solve_options: Any) -> Solution:
         """Solves M† x = b. The options are those of M's `solve`."""
         quarks: Any = self.H

@@ -4,7 +4,9 @@ import cmath
 import numbers
 import operator
 from collections.abc import Iterable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
+
+from lqcd._runtime.tracing import Traced, refuse_traced
 
 T = TypeVar("T")
 
@@ -24,6 +26,7 @@ def integer(name: str, value: Any, low: int | None = None, high: int | None = No
 
 def number(name: str, value: Any) -> complex:
     if not isinstance(value, numbers.Complex):
+        refuse_traced(value)
         raise TypeError(f"{name} must be a number, not {value!r}")
     if not cmath.isfinite(value):
         raise ValueError(f"{name} must be finite, not {value}")
@@ -32,6 +35,7 @@ def number(name: str, value: Any) -> complex:
 
 def real(name: str, value: Any) -> float:
     if not isinstance(value, numbers.Real):
+        refuse_traced(value)
         raise TypeError(f"{name} must be a real number, not {value!r}")
     return number(name, value).real
 
@@ -59,9 +63,10 @@ def one_of(name: str, value: T, choices: Iterable[Any]) -> T:
 
 
 def instance(name: str, value: Any, kind: type[T]) -> T:
-    if not isinstance(value, kind):
+    """A traced value passes for what it stands for."""
+    if not isinstance(value, kind) and not (isinstance(value, Traced) and value._stands_for(kind)):
         raise TypeError(f"{name} must be a {kind.__name__}, not {type(value).__name__}")
-    return value
+    return cast(T, value)
 
 
 def directions(name: str, letters: str) -> int:

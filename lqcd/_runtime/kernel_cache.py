@@ -10,8 +10,9 @@ import functools
 import hashlib
 import json
 import os
+import re
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import platformdirs
@@ -20,6 +21,9 @@ from lqcd._runtime import core, nvrtc
 
 FORMAT_VERSION = 1
 JOBS_KEPT = 32
+GENERATED_NAME = re.compile(r"generated/\w+\.h")
+
+_generated_headers: dict[str, str] = {}
 
 
 def folder() -> Path:
@@ -27,14 +31,13 @@ def folder() -> Path:
 
 
 @functools.cache
-def _toolchain() -> bytes:
-    return hashlib.sha256(
-        repr((FORMAT_VERSION, core.headers(), nvrtc.OPTIONS, nvrtc.version())).encode()
-    ).digest()
+def _toolchain(for_gpu: bool) -> bytes:
+    compiler = (nvrtc.OPTIONS, nvrtc.version()) if for_gpu else ()
+    return hashlib.sha256(repr((FORMAT_VERSION, core.headers(), *compiler)).encode()).digest()
 
 
-def _path(kind: str, *key: object) -> Path:
-    return folder() / kind / hashlib.sha256(_toolchain() + repr(key).encode()).hexdigest()
+def _path(kind: str, *key: object, for_gpu: bool = True) -> Path:
+    return folder() / kind / hashlib.sha256(_toolchain(for_gpu) + repr(key).encode()).hexdigest()
 
 
 def _checksum(path: Path, content: bytes) -> bytes:
@@ -77,6 +80,28 @@ def _claim(path: Path, wait: bool) -> Iterator[bool]:
         yield is_ours
 
 
+def remember_header(text: str) -> str:
+    """Keeps generated site code, and returns the name by which a source includes it."""
+    name = f"generated/{hashlib.sha256(text.encode()).hexdigest()}.h"
+    if name not in _generated_headers:
+        _generated_headers[name] = text
+        _write(_path("generated", name, for_gpu=False), text.encode())
+    return name
+
+
+def generated_header(name: str) -> str:
+    """It is empty if it came from another process, and the cache has lost it."""
+    return _generated_headers.get(name) or (_read(_path("generated", name, for_gpu=False)) or b"").decode()
+
+
+def cpu_library(key: object, build: Callable[[], bytes]) -> bytes:
+    path = _path("cpu", key, for_gpu=False)
+    with _claim(path, wait=True):
+        if (library := _read(path)) is None:
+            _write(path, library := build())
+    return library
+
+
 def stored_image(source: str, architecture: int) -> bytes | None:
     return _read(_path("kernels", source, architecture))
 
@@ -84,7 +109,8 @@ def stored_image(source: str, architecture: int) -> bytes | None:
 def _compiled(source: str, architecture: int) -> bytes:
     """Somebody else may have made it while we waited."""
     if (image := stored_image(source, architecture)) is None:
-        image = nvrtc.compile_source(source, architecture)
+        generated = {name: generated_header(name) for name in GENERATED_NAME.findall(source)}
+        image = nvrtc.compile_source(source, architecture, generated)
         _write(_path("kernels", source, architecture), image)
     return image
 

@@ -96,9 +96,10 @@ def architectures() -> list[int]:
     return sorted(numbers)
 
 
-def compile_source(source: str, architecture: int) -> bytes:
-    """Machine code for sm_<architecture>. The source may include the headers that the extension carries."""
-    names, texts = map(list, zip(*core.headers(), strict=True))
+def compile_source(source: str, architecture: int, headers: dict[str, str] | None = None) -> bytes:
+    """Machine code for sm_<architecture>. The source may include the extension's headers, and these."""
+    more = [(name.encode(), text.encode()) for name, text in (headers or {}).items()]
+    names, texts = map(list, zip(*core.headers(), *more, strict=True))
     options = [option.encode() for option in (*OPTIONS, f"--gpu-architecture=sm_{architecture}")]
     program = ctypes.c_void_p()
     arguments = source.encode(), b"kernel.cu", len(names), _strings(texts), _strings(names)

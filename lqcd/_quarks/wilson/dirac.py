@@ -5,6 +5,7 @@ import math
 from collections.abc import Sequence
 from typing import Any, Self
 
+from lqcd._expressions.traced_arrays import real_number
 from lqcd._fields import storage as stored
 from lqcd._fields.base import check_compatible, empty_like, storage_of
 from lqcd._fields.boundary import checked_boundary, mirrored, simplified
@@ -16,6 +17,7 @@ from lqcd._gauge.field import GaugeField
 from lqcd._operators.operator import Operator, check_like, check_operand, check_out
 from lqcd._quarks.base import QuarkOperator
 from lqcd._quarks.even_odd import INVERSE, ONE, OTHER_PARITY, Summand
+from lqcd._quarks.traced import become_traced
 from lqcd._quarks.wilson.clover import CloverField, Recipe
 from lqcd._quarks.wilson.coarsening import WilsonCoarsening
 from lqcd._quarks.wilson.derivative import WilsonDerivative
@@ -24,6 +26,7 @@ from lqcd._quarks.wilson.matrix import WilsonMatrix
 from lqcd._quarks.wilson.parameters import VARIANTS, checked_variants, hopping_parameter
 from lqcd._runtime import checks, core
 from lqcd._runtime.errors import ConvergenceError
+from lqcd._runtime.tracing import traceable, traced_form
 from lqcd.solvers._solution import Solution
 
 
@@ -64,6 +67,7 @@ class Dirac(QuarkOperator):
 
     _precision: str
 
+    @traceable
     def __init__(
         self,
         U: GaugeField,
@@ -133,6 +137,7 @@ class Dirac(QuarkOperator):
             self._keywords = {name: state[f"_{name}"] for name in names} | {"clover": state["_given_clover"]}
         Dirac.__init__(self, self._U, **self._keywords)
 
+    @traceable
     def replace(self, **parameters: Any) -> Self:
         """The operator with other links `U`, or other values for some of the constructor's keywords.
 
@@ -256,3 +261,22 @@ class Dirac(QuarkOperator):
 
 def _mirrored(solution: Solution) -> Solution:
     return dataclasses.replace(solution, x=solution.x.gamma("g5"))
+
+
+@traced_form(Dirac.__init__)
+def _traced_dirac(D: Dirac, U: GaugeField, **given: Any) -> None:
+    keywords = Dirac.__init__.__wrapped__.__kwdefaults__ | given  # type: ignore[attr-defined]
+    weight = real_number("nu", keywords["nu"]) / real_number("xi", keywords["xi"])
+    keywords["kappa"] = hopping_parameter(keywords["kappa"], keywords.pop("mass"), weight)
+    for name in ("csw", "mu", "epsilon"):
+        keywords[name] = None if keywords[name] is None else real_number(name, keywords[name])
+    lattice, group = checks.instance("U", U, GaugeField).lattice, 1 if keywords["epsilon"] is None else 2
+    become_traced(D, Dirac, Space(lattice, SpinorField, group), keywords["kappa"], keywords | {"U": U})
+    D._keywords = keywords
+
+
+@traced_form(Dirac.replace)
+def _traced_replacement(D: Dirac, **parameters: Any) -> Dirac:
+    unset = {"kappa": None} if parameters.get("mass") is not None else {}
+    keywords: dict[str, Any] = {"U": D.U} | D._keywords | unset | parameters
+    return Dirac(**keywords)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from lqcd._expressions.traced_arrays import real_number
 from lqcd._runtime import checks
 
 # Those for open boundaries, the exponential clover term and anisotropy, with their defaults.
@@ -26,7 +27,8 @@ def hopping_parameter(kappa: Any, mass: Any, spatial_weight: float = 1) -> float
     if (kappa is None) == (mass is None):
         raise ValueError("give either kappa or mass")
     if mass is None:
-        return checks.real("kappa", kappa)
-    if not (inverse := 2 * checks.real("mass", mass) + (2 + 6 * spatial_weight)):
+        return real_number("kappa", kappa)
+    inverse = 2 * real_number("mass", mass) + (2 + 6 * spatial_weight)
+    if isinstance(inverse, float) and not inverse:
         raise ValueError(f"mass = {mass:g} makes kappa = 1 / (2 mass + {2 + 6 * spatial_weight:g}) infinite")
     return 1 / inverse

@@ -1,0 +1,1 @@
+"""Expressions as graphs: `einsum`, `contract`, `jit` and `grad`. docs/architecture.md follows one through."""
