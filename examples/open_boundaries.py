@@ -30,8 +30,7 @@ def integrator(steps: int) -> lqcd.Integrator:
     ]
     rest = lqcd.TwoFlavors(**LIGHT, regulator=HASENBUSCH_MU)
     strange = lqcd.OneFlavor(kappa=STRANGE_KAPPA, csw=CSW)
-    glue = lqcd.OMF4([lqcd.GaugeAction.symanzik(BETA)], steps=1)
-    return lqcd.OMF2([*ratios, rest, strange], steps, inner=glue)
+    return lqcd.OMF4([*ratios, rest, strange, lqcd.GaugeAction.symanzik(BETA)], steps)
 
 
 def measure(U: lqcd.GaugeField, number: int) -> tuple[float, float, np.ndarray]:
@@ -50,7 +49,7 @@ def main() -> None:
     parser.add_argument("--trajectories", type=int, default=100, help="of the whole chain")
     parser.add_argument("--thermalize", type=int, default=30, help="trajectories that are not measured")
     parser.add_argument("--separation", type=int, default=2, help="trajectories between configurations")
-    parser.add_argument("--steps", type=int, default=12, help="of the quarks' level")
+    parser.add_argument("--steps", type=int, default=8, help="of a trajectory")
     parser.add_argument("--device", default="auto", help="cpu, cuda or cuda:N")
     arguments = parser.parse_args()
 
@@ -64,6 +63,10 @@ def main() -> None:
 
     files = {int(path.stem.removeprefix("conf-")): path for path in sorted(arguments.folder.glob("conf-*"))}
     numbers = [number for number in files if number > arguments.thermalize]
+    if len(numbers) < 5:
+        raise SystemExit(
+            f"errors need five configurations, but there are {len(numbers)}; give more --trajectories"
+        )
     rows = [measure(lqcd.read_gauge(files[number], device=arguments.device), number) for number in numbers]
     weights, energies, pions = zip(*rows, strict=True)
     chain = {"weights": weights, "configurations": numbers}

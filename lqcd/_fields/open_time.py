@@ -51,6 +51,15 @@ def clear_boundary_links(links: F) -> F:
     return links
 
 
+def check_room_for_quarks(lattice: Lattice, open_time: bool, cF: float) -> None:
+    if not open_time and cF != 1:
+        raise _needs_open_links("cF", cF)
+    if open_time and _last(lattice) == 1:
+        raise ValueError(
+            "both time slices of these open links are boundaries; quarks need four slices or more"
+        )
+
+
 def require_interior_part(source: Field) -> None:
     """Collective."""
     norms = slice_norms(source)
@@ -65,7 +74,7 @@ def require_interior_part(source: Field) -> None:
 def boundary_weight(open_time: bool, cG: float = 1) -> float:
     """What a loop counts that lies within the first or the last slice."""
     if not open_time and cG != 1:
-        raise ValueError(needs_open_links("cG", cG))
+        raise _needs_open_links("cG", cG)
     return cG / 2 if open_time else 1
 
 
@@ -100,8 +109,8 @@ def central_slices(lattice: Lattice) -> range:
     return range(slices // 4, slices - slices // 4)
 
 
-def needs_open_links(name: str, value: float) -> str:
-    return (
+def _needs_open_links(name: str, value: float) -> ValueError:
+    return ValueError(
         f"{name} = {value:g} belongs to open boundaries, but these links are periodic in time; "
         f"leave {name} out, or make the links with open_time=True"
     )

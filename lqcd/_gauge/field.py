@@ -274,10 +274,11 @@ def kind_with_time(kind: type, open_time: bool) -> Any:
 
 def with_time(kind: type[L], matrices: Field, open_time: bool) -> L:
     """Takes over four 18-real matrices a site, as links with that boundary. Collective."""
-    require_same(matrices.lattice, open_time=bool(open_time))
+    require_same(matrices.lattice, open_time=open_time)
+    open_time = bool(checks.one_of("open_time", open_time, (False, True)))
     if open_time and (size := size_of_last_links(matrices)) != 0:
         raise ValueError(
             f"with open_time=True the time links of the last slice must be zero, but they hold "
             f"numbers up to {size:.1e}; set links[3, -1] = 0 to cut the lattice open there, or leave it out"
         )
-    return links_from(kind_with_time(cast(type, kind), bool(open_time)), matrices)
+    return links_from(kind_with_time(cast(type, kind), open_time), matrices)

@@ -178,7 +178,7 @@ def stored_as(U: L, precision: str, reconstruct: int) -> L:
         raise ValueError(
             f"links must be in SU(3) to be kept in {reconstruct} reals, but these are up to "
             f"{su3_distance(U):.1e} from it; keep reconstruct=18, or use reunitarized() "
-            "if that is only rounding"
+            "if that is only rounding, or open_time=True for the zero links of an open boundary"
         )
     if precision == "half" and reconstruct == U.reconstruct == 18:
         largest = float(global_max(lattice, kernels.largest(lattice, 4, source=U)).max()) or 1.0

@@ -44,6 +44,16 @@ def test_the_twisted_clover_script_carries_its_chain_on(tmp_path, monkeypatch, c
     assert saved == pytest.approx(float(plaquette), abs=1e-6) and (tmp_path / "history.png").exists()
 
 
+def test_the_open_boundaries_script_generates_and_measures(tmp_path, monkeypatch, capsys):
+    options = "--extents 2 2 2 4 --steps 2 --trajectories 5 --thermalize 0 --separation 1"
+    monkeypatch.setattr(sys, "argv", ["open_boundaries.py", str(tmp_path), *options.split()])
+    runpy.run_path(str(EXAMPLES / "open_boundaries.py"), run_name="__main__")
+    printed = capsys.readouterr().out
+    assert 0.99 < float(re.search(r"mean weight +([\d.]+)", printed)[1]) <= 1
+    assert 0 < float(re.search(r"pion mass +([\d.]+)", printed)[1]) < 3
+    assert lqcd.read_gauge(tmp_path / "conf-000005.ildg").open_time
+
+
 def test_the_benchmarks_of_forces_time_only_right_results(monkeypatch):
     bench, right = Bench(extents=(4, 4, 4, 4), filters=["force"]), lqcd.GaugeAction.force
     assert [row.name for row in hmc.rows(bench) if row.value > 0] == list(hmc.FORCES)

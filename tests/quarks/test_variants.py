@@ -169,6 +169,7 @@ def test_bad_input():
     for message, call in [
         ("open_time=True", lambda: Dirac(periodic, kappa=0.1, cF=1.1)),
         ("open_time=True", lambda: lqcd.TwoFlavors(kappa=0.1, cF=1.1).refresh(periodic, 0)),
+        ("four slices", lambda: Dirac(GaugeField.unit(lqcd.Lattice((2,) * 4), open_time=True), kappa=0.1)),
         ("xi", lambda: Dirac(U, kappa=0.1, xi=0)),
         ("infinite", lambda: Dirac(U, mass=-2.5, xi=2)),
         ("at most", lambda: Dirac(U, kappa=0.1, csw=100, exponential=True)),

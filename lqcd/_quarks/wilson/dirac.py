@@ -9,7 +9,7 @@ from lqcd._expressions.traced_arrays import real_number
 from lqcd._fields import storage as stored
 from lqcd._fields.base import check_compatible, empty_like, storage_of
 from lqcd._fields.boundary import checked_boundary, mirrored, simplified
-from lqcd._fields.open_time import needs_open_links
+from lqcd._fields.open_time import check_room_for_quarks
 from lqcd._fields.space import Space
 from lqcd._fields.spinor import SpinorField
 from lqcd._fields.vector import VectorField
@@ -89,8 +89,7 @@ class Dirac(QuarkOperator):
         variants = checked_variants(cF, exponential, xi, nu, csw_t)
         spatial_weight = variants["nu"] / variants["xi"]
         QuarkOperator.__init__(self, U, space, kappa := hopping_parameter(kappa, mass, spatial_weight))
-        if cF != 1 and not U.open_time:
-            raise ValueError(needs_open_links("cF", cF))
+        check_room_for_quarks(U.lattice, U.open_time, variants["cF"])
         csw, mu, phases = checks.real("csw", csw), checks.real("mu", mu), checked_boundary(boundary)
         epsilon = None if epsilon is None else checks.real("epsilon", epsilon)
         if clover is not None:
