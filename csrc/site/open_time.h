@@ -17,8 +17,8 @@ SITE_FN real last_slice(site x) { return splat(x.geometry->global[3] - 1); }
 /* `there` on the two slices that lie `depth` from the ends of time, which for 0 are the boundaries. */
 SITE_FN real at_depth(site x, int depth, double there, double elsewhere)
 {
-    const real t = time_of(x);
-    return choose((t == splat(depth)) | (last_slice(x) - t == splat(depth)), splat(there), splat(elsewhere));
+    const real t = time_of(x), early = splat(depth), late = last_slice(x) - early;
+    return choose((t == early) | (t == late), splat(there), splat(elsewhere));
 }
 
 SITE_FN real on_boundary(site x, double there, double elsewhere) { return at_depth(x, 0, there, elsewhere); }

@@ -11,6 +11,7 @@ from lqcd._quarks.determinants import Form
 from lqcd._quarks.protocols import LinkDerivative
 from lqcd._quarks.wilson.dirac import Dirac
 from lqcd._quarks.wilson.parameters import VARIANTS, checked_variants, hopping_parameter
+from lqcd._quarks.wilson.regulated import is_gamma5_hermitian, regulated
 from lqcd._runtime import checks
 
 
@@ -99,8 +100,6 @@ class TwoFlavors(WilsonTerm):
             checks.one_of("a key of over", name, ("mass", "regulator", *self._keywords))
         unset: dict[str, Any] = {"kappa" if "mass" in changes else "mass": None}
         self._over = None if over is None else checked_physics(**self._keywords | unset | changes)
-        if any(self._regulators):
-            self._solves().require_multishift()
 
     def _physics(self) -> dict[str, Any]:
         own, over = ({"regulator": regulator} for regulator in self._regulators)
@@ -111,7 +110,8 @@ class TwoFlavors(WilsonTerm):
         operators = [D := Dirac(U, **self._keywords)]
         if self._over is not None:
             operators.append(D if self._over == self._keywords else D.replace(**self._over))
-        return [
-            determinant_form(each).regulated(2 * each.kappa * regulator)
-            for each, regulator in zip(operators, self._regulators, strict=False)
-        ]
+        pairs = zip(operators, self._regulators, strict=False)
+        if self._method not in ("auto", "cg") and all(map(is_gamma5_hermitian, operators)):
+            # These methods need the root that the sum then has.
+            return [determinant_form(regulated(each, mu)) for each, mu in pairs]
+        return [determinant_form(each).regulated(2 * each.kappa * mu) for each, mu in pairs]

@@ -11,7 +11,9 @@ from numpy.typing import NDArray
 from lqcd._fields.batched import products
 from lqcd._fields.open_time import clear_boundaries
 from lqcd._fields.spinor import SpinorField
+from lqcd._quarks.base import determinant_form
 from lqcd._quarks.wilson.dirac import Dirac
+from lqcd._quarks.wilson.regulated import is_gamma5_hermitian, regulated
 from lqcd._runtime import checks
 from lqcd._runtime.long_work import long_work
 from lqcd._runtime.random import Random, as_random
@@ -32,11 +34,11 @@ def _inverse(D: Dirac, eta: SpinorField, mu: float, options: dict[str, Any]) -> 
     if eta.parity is None:
         twisted = D.replace(mu=mu)
         x = twisted.solve(twisted.H.solve(eta, **options).x, **options).x
-    elif not mu:
-        x = D.solve(D.H.solve(eta, **options).x.even, **options).x.even
+    elif mu and options.keys() <= {"rtol", "sloppy", "maxiter", "progress"}:  # One CG solve will do.
+        x = cg(determinant_form(regulated(D, mu)).positive, eta, **options).x
     else:
-        N, options = D.schur(symmetric=False), {name: options[name] for name in options.keys() - {"method"}}
-        x = cg(N.H @ N + (2 * D.kappa * mu) ** 2, eta, **options).x
+        root = regulated(D, mu)
+        x = root.solve(root.H.solve(eta, **options).x.even, **options).x.even
     return (2 * D.kappa) ** 2 * x
 
 
@@ -77,13 +79,15 @@ def reweighting_factor(
 
     W is a mean over Gaussian `sources`. If it is far from 1, give a list of masses that rises to the
     regulator: each step then gets a factor of its own, from that many sources. The other options are those of
-    `D.solve`, but an even-odd operator with a mass is always solved by CG.
+    `D.solve`, such as a Multigrid for the `method`.
     """
     lattice = checks.instance("D", D, Dirac).lattice
     same = {"mu": mu, "rng": rng, "kind": kind, "even_odd": even_odd, "sources": sources}
     with long_work(lattice, "reweighting", progress, unit="solve", same=same) as work:
-        if D.mu or D.doublet:
-            raise ValueError("D must have no twist of its own; leave out its mu and epsilon")
+        if not is_gamma5_hermitian(D):
+            raise ValueError(
+                "D must have no twist of its own, which is mu or epsilon, and no chemical potential"
+            )
         masses, rng, kind = _checked_masses(mu), as_random(rng), checks.one_of("kind", kind, (1, 2))
         sources, parity = checks.integer("sources", sources, 2), "even" if even_odd else None
         mean, square = 1.0, 0.0  # of the relative error

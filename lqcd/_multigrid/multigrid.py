@@ -17,7 +17,7 @@ from lqcd._multigrid.galerkin import CoarseOperator, FineOperator
 from lqcd._multigrid.hierarchy import Hierarchy
 from lqcd._multigrid.plans import Tuning, check_memory, planned
 from lqcd._multigrid.transfer import Transfer
-from lqcd._quarks.base import QuarkOperator, coarsening_of
+from lqcd._quarks.base import QuarkOperator, coarsening_of, stand_in_for
 from lqcd._runtime.fork_safe import ForkSafeLock
 from lqcd._runtime.lattice import Lattice
 from lqcd._runtime.long_work import long_work
@@ -164,6 +164,7 @@ class Multigrid(Preconditioning):
     @contextmanager
     def _solving(self, D: Any, progress: bool) -> Iterator[dict[str, Any]]:
         self._check_operator(D)
+        D = stand_in_for(D)
         with self._lock:
             self._follow(D, progress)
             cycle = self._hierarchy.cycle(D)

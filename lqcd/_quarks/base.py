@@ -82,6 +82,10 @@ class QuarkOperator(EvenOddOperator):
         """`solve`, once its options are checked."""
         return solve_reduced(driver, EvenSites(self), methods, guess, deflation, slice_rtol, progress)
 
+    def _stand_in(self) -> "QuarkOperator":
+        """The operator whose multigrid cycle preconditions this one."""
+        return self
+
     def _solve_adjoint(self, b: VectorField, **options: Any) -> Solution:
         return _AdjointAction(self).solve(b, **options)
 
@@ -277,6 +281,10 @@ def new_derivative(D: QuarkOperator, projected: bool) -> LinkDerivative:
 
 def normalisation_of(D: QuarkOperator) -> float:
     return D._normalisation()
+
+
+def stand_in_for(D: QuarkOperator) -> QuarkOperator:
+    return D._stand_in()
 
 
 def coarsening_of(D: QuarkOperator) -> Coarsening:

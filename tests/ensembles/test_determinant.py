@@ -152,11 +152,12 @@ def test_force(operator, power, over):
         {"regulator": 0.8},
         {"regulator": 0.3, "over": {"regulator": 2}},
         {"over": {"regulator": 1, "kappa": 0.1}},
+        {"regulator": 0.3, "over": {"regulator": 2}, "solver": {"method": "gcr"}, "force_rtol": 1e-10},
     ],
     ids=str,
 )
 def test_regulator(keywords):
-    def log_weight(regulator=0, over=None, **physics):
+    def log_weight(regulator=0, over=None, solver=None, force_rtol=None, **physics):
         if over:
             return log_weight(regulator, **physics) - log_weight(**{"regulator": regulator} | physics | over)
         N = matrix_of((D := lqcd.Dirac(U, **physics)).schur(symmetric=False))[0]

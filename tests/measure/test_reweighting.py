@@ -53,8 +53,10 @@ def test_the_factor_is_a_ratio_of_determinants(D, kind, even_odd, mu):
 @pytest.mark.parametrize("kind", [1, 2])
 def test_the_exponent_of_a_step(D, kind):
     array = on_parity(0, REFERENCE.inside * spinor_array(TINY))
-    found = exponents(D, upload(lqcd.SpinorField, D.lattice, array).even, 0.2, 0.5, kind)
-    assert_close(found, variants.reweighting_exponent(REFERENCE, array, 0.2, 0.5, kind, True), 1e-9)
+    eta = upload(lqcd.SpinorField, D.lattice, array).even
+    expected = variants.reweighting_exponent(REFERENCE, array, 0.2, 0.5, kind, True)
+    for options in {}, {"method": "gcr"}:
+        assert_close(exponents(D, eta, 0.2, 0.5, kind, **options), expected, 1e-9)
 
 
 def test_bad_input(D):

@@ -36,3 +36,17 @@ def test_open_propagators_with_thin_blocks_and_a_set_up_for_periodic_links(edge)
         D.propagator(source, method=mg).gather(), D.propagator(source).gather(), atol=1e-9
     )
     assert iterations(D, mg) <= 12
+
+
+def test_regulated_terms_and_their_factor_are_the_same_with_multigrid():
+    U, physics = make_open_links(make_lattice(EXTENTS)), {"kappa": 0.135, "csw": 1.3, "cF": 1.1}
+    mg, results = lqcd.Multigrid(D := lqcd.Dirac(U, **physics), levels=2, vectors=8), []
+    for options in {"method": "bicgstab"}, {"method": mg}:
+        term = lqcd.TwoFlavors(
+            **physics, regulator=0.05, over={"regulator": 0.3}, solver=options, force_rtol=1e-10
+        )
+        term.refresh(U, 1)
+        results.append((term.force(U), lqcd.reweighting_factor(D, 0.2, 1, sources=2, **options).mean))
+    assert term.iterations <= 30
+    for by_bicgstab, by_multigrid in zip(*results, strict=True):
+        assert_close(by_multigrid, by_bicgstab, 1e-7)

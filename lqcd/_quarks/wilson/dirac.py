@@ -244,18 +244,23 @@ class Dirac(QuarkOperator):
     def _coarsening(self) -> WilsonCoarsening:
         return WilsonCoarsening(self)
 
-    def _solve_adjoint(self, b: Any, *, guess: Any = None, **options: Any) -> Solution:
+    def _solve_adjoint(self, b: Any, **options: Any) -> Solution:
         """M† is gamma5 M gamma5 at the opposite twist and chemical potential, so multigrid serves it too."""
         opposite = {"mu": -self._keywords["mu"], "boundary": mirrored(self._keywords["boundary"])}
         mirror = self if opposite.items() <= self._keywords.items() else Dirac.replace(self, **opposite)
-        b = check_operand(self, "b", b).gamma("g5")
-        guess = None if guess is None else check_operand(self, "guess", guess).gamma("g5")
-        try:
-            solution = QuarkOperator.solve(mirror, b, guess=guess, **options)
-        except ConvergenceError as error:
-            error.solution = _mirrored(error.solution)
-            raise
-        return _mirrored(solution)
+        return solve_mirrored(mirror, b, **options)
+
+
+def solve_mirrored(mirror: QuarkOperator, b: Any, *, guess: Any = None, **options: Any) -> Solution:
+    """Solves gamma5 mirror gamma5 x = b."""
+    b = check_operand(mirror, "b", b).gamma("g5")
+    guess = None if guess is None else check_operand(mirror, "guess", guess).gamma("g5")
+    try:
+        solution = QuarkOperator.solve(mirror, b, guess=guess, **options)
+    except ConvergenceError as error:
+        error.solution = _mirrored(error.solution)
+        raise
+    return _mirrored(solution)
 
 
 def _mirrored(solution: Solution) -> Solution:
