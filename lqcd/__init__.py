@@ -30,10 +30,12 @@ from lqcd._gauge.flow import Flow, flow
 from lqcd._io.gauge import read_gauge
 from lqcd._io.spinor import read_spinor
 from lqcd._measure.correlators import meson, nucleon, pion
+from lqcd._measure.distillation import perambulator
 from lqcd._measure.laplacian import Laplacian, smear
 from lqcd._measure.laplacian_modes import laplacian_modes
 from lqcd._measure.reweighting import reweighting_factor
-from lqcd._measure.sources import noise_source, point_source, volume_source, wall_source
+from lqcd._measure.sequential import sequential_meson_source, sequential_nucleon_source
+from lqcd._measure.sources import dilute, noise_source, point_source, volume_source, wall_source
 from lqcd._measure.staggered import corner_wall_source, spin_taste, staggered_mesons
 from lqcd._multigrid.multigrid import Multigrid
 from lqcd._operators.operator import Operator
@@ -100,6 +102,7 @@ __all__ = [
     "check_force",
     "contract",
     "corner_wall_source",
+    "dilute",
     "einsum",
     "flow",
     "gamma",
@@ -110,6 +113,7 @@ __all__ = [
     "meson",
     "noise_source",
     "nucleon",
+    "perambulator",
     "pion",
     "point_source",
     "profile",
@@ -117,6 +121,8 @@ __all__ = [
     "read_spinor",
     "release_memory",
     "reweighting_factor",
+    "sequential_meson_source",
+    "sequential_nucleon_source",
     "smear",
     "solvers",
     "spin_taste",

@@ -88,7 +88,8 @@ def slice_combinations(vectors: F, factors: NDArray[Any]) -> F:
     # A GPU's thread keeps a group of outputs in its registers. The CPU goes through them all at one site.
     outputs = count if on_cpu(lattice) else min(2 ** (count - 1).bit_length(), 8)
     groups, slices = math.ceil(count / outputs), block_of(lattice).core.sub_lattice[3]
-    own = np.pad(factors[..., lattice.local_slices[0]], [(0, 0), (0, -count % outputs), (0, 0)])
+    own = factors[..., lattice.local_slices[0]]
+    own = np.pad(own, [(0, 0), (0, -count % outputs), (0, 0)]) if count % outputs else own
     table = own.reshape(terms, groups, outputs, -1, slices).transpose(1, 4, 3, 0, 2)
     out = empty_like(source, (count,))
     for first in range(0, terms, MOST_TERMS):

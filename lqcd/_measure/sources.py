@@ -1,17 +1,22 @@
 """Sources for quark propagators."""
 
 import math
+import string
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
+from lqcd._expressions.einsum import einsum
 from lqcd._fields.base import empty, storage_of
 from lqcd._fields.batched import checked_batch
 from lqcd._fields.color import ColorField
 from lqcd._fields.gathering import checked_site, local_site
 from lqcd._fields.scalar import ScalarField, checked_momentum, checked_slice
+from lqcd._fields.slices import scale_slices
 from lqcd._fields.space import Space
 from lqcd._fields.spinor import SpinorField
-from lqcd._fields.vector import VectorField
+from lqcd._fields.vector import VectorField, on_all_sites
 from lqcd._runtime import checks, core, kernels
 from lqcd._runtime.lattice import EVEN, Lattice
 from lqcd._runtime.random import Random
@@ -122,3 +127,34 @@ def noise_source(
     own = storage_of(source)
     kernels.z2_noise(lattice, own.items, out=own, key=random_key(lattice, rng), t=where)
     return source
+
+
+def dilute(
+    source: VectorField, *, spin: bool = False, color: bool = False, time: int = 1, parity: bool = False
+) -> Any:
+    """Cuts a source into parts that add up to it. Each choice puts an axis before its batch, in this order.
+
+    `spin` and `color` keep one component in each part. With `time=n`, part i has the slices with t % n = i.
+    `parity` gives the even and the odd sites. For a ColorField, `spin` gives four spinors that each hold the
+    same noise in one spin, as the one-end trick needs for any source but "g5".
+    """
+    if not isinstance(source, SpinorField | ColorField):
+        raise TypeError(f"source must be a SpinorField or a ColorField, not {type(source).__name__}")
+    lattice = source.lattice
+    kind: Kind = type(source)
+    require_same(lattice, spin=spin, color=color, time=time, parity=parity)
+    time = checks.integer("time", time, 1, lattice.extents[3])
+    parts: Any = kind.stack([source.even, source.odd]) if parity else on_all_sites(source).copy()
+    if time > 1:
+        parts = parts.stack([parts] * time)
+        chosen = np.arange(lattice.extents[3]) % time == np.arange(time)[:, None]
+        scale_slices(parts, np.expand_dims(chosen, tuple(range(1, len(parts.batch)))))
+    batch, own_spin = string.ascii_uppercase[: len(parts.batch)], "s" * (kind is SpinorField)
+    if color:
+        parts, batch = (
+            einsum(f"kc,{batch}{own_spin}c->k{batch}{own_spin}c", np.eye(3), parts, kind=kind),
+            "k" + batch,
+        )
+    if spin:
+        parts = einsum(f"as,{batch}{own_spin}c->a{batch}sc", np.eye(4), parts, kind=SpinorField)
+    return parts

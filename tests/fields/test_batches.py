@@ -1,10 +1,11 @@
 """What every batched field does as NumPy would: shapes, sums, broadcasting, and reading sites."""
 
+import importlib.util
 import pickle
 
 import numpy as np
 import pytest
-from support import GRID, TOLERANCE, assert_close, every_precision, links_array, noise, upload
+from support import GRID, TOLERANCE, assert_close, every_precision, links_array, noise, run_python, upload
 
 import lqcd
 from lqcd import ColorField, MatrixField, ScalarField, SpinorField
@@ -151,3 +152,17 @@ def test_mistakes_say_what_to_write(lattice, U):
     ]:
         with pytest.raises(error, match=message):
             call()
+
+
+@pytest.mark.parametrize("library", ["jax.numpy", "torch"])
+def test_other_libraries_numbers_and_arrays_multiply_a_field(library):
+    script = f"""
+import {library} as other, lqcd, numpy as np
+psi = lqcd.SpinorField.gaussian(lqcd.Lattice((2, 2, 2, 2), device="cpu"), 1, 2)
+for factor in (0.5, [2.0, -1.0]):
+    for product in (other.asarray(factor) * psi, psi * other.asarray(factor)):
+        assert np.array_equal(product, (psi.gather().T * factor).T)
+"""
+    if not importlib.util.find_spec(library.split(".")[0]):
+        pytest.skip(f"needs {library}")
+    run_python("-c", script, JAX_PLATFORMS="cpu")

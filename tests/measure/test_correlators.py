@@ -9,6 +9,7 @@ import lqcd
 
 pytestmark = pytest.mark.split
 EXTENTS = (4, 2, 6, 8)
+PARITY = (np.eye(4) + GAMMA[3]) / 2
 EPSILON = np.zeros((3, 3, 3))
 for order in itertools.permutations(range(3)):
     EPSILON[order] = np.linalg.det(np.eye(3)[list(order)])
@@ -32,9 +33,9 @@ def meson(s1, s2, source, sink, momentum):
     return projected(density, momentum)
 
 
-def nucleon(u, d, momentum):
+def nucleon(u, d, momentum, parity=PARITY):
     """Wick's theorem: the two ways to join the up quarks. Capitals belong to the source."""
-    diquark, parity = GAMMA[1] @ GAMMA[3] @ GAMMA5, (np.eye(4) + GAMMA[3]) / 2
+    diquark = GAMMA[1] @ GAMMA[3] @ GAMMA5
     down = np.einsum("ijk,IJK,ab,AB,...bjBJ->...aikAIK", EPSILON, EPSILON, diquark, diquark, d, optimize=True)
     direct = np.einsum("...aikAIK,...aiAI,...ckCK,Cc->...", down, u, u, parity, optimize=True)
     exchanged = np.einsum("...aikAIK,...aiCK->...kAIC", down, u, optimize=True)
@@ -60,6 +61,33 @@ def test_meson_equals_einsum(source, sink, matrices, momentum):
 def test_nucleon_equals_einsum(extents, momentum):
     (up, u), (down, d) = (random_propagator(make_lattice(extents), seed) for seed in (1, 2))
     assert_close(lqcd.nucleon(up, down, momentum=momentum), nucleon(u, d, momentum))
+
+
+def test_lists_of_gammas_projectors_and_momenta_add_axes():
+    (S1, s1), (S2, s2) = (random_propagator(make_lattice((4, 4, 4, 4)), seed) for seed in (1, 2))
+    sources, sinks, momenta = [GAMMA[0], GAMMA5], noise(3, 4, 4), [(0, 0, 0), (1, 0, -1)]
+    expected = np.array([[[meson(s1, s2, a, b, p) for p in momenta] for b in sinks] for a in sources])
+    assert_close(lqcd.meson(S1, S2, source=["gx", "g5"], sink=sinks, momentum=momenta), expected)
+    assert_close(lqcd.meson(S1, S2, sink=sinks, momentum=momenta[1]), expected[1, :, 1])
+    assert_close(lqcd.meson(S1, S2, source="gx", sink=sinks[2], momentum=iter(momenta)), expected[0, 2])
+    assert_close(lqcd.nucleon(S1, S2, momentum=momenta), [nucleon(s1, s2, p) for p in momenta])
+    projectors = [GAMMA[2] @ GAMMA5, 1j * GAMMA[3] @ GAMMA[2] @ GAMMA5]
+    measured = lqcd.nucleon(S1, S2, projector=projectors, momentum=momenta[1])
+    assert_close(measured, [nucleon(s1, s2, momenta[1], projector) for projector in projectors])
+
+
+def test_the_one_end_trick_is_exact_with_a_complete_set_of_sources():
+    lattice = make_lattice((2, 2, 2, 4))
+    D, sites = lqcd.Dirac(make_links(lattice), kappa=0.11), list(itertools.product(range(2), repeat=3))
+    points = [D.propagator(lqcd.point_source(lattice, (*site, 0)), rtol=1e-12) for site in sites]
+    momenta = [lqcd.wall_source(lattice, 0, p, kind=lqcd.ColorField) for p in sites]
+    S = D.propagator(lqcd.dilute(lqcd.ColorField.stack(momenta), spin=True), rtol=1e-12)
+    for gammas in ({}, {"source": "gx", "sink": "gx"}):
+        assert_close(lqcd.meson(S, **gammas) / 8, sum(lqcd.meson(point, **gammas) for point in points), 1e-10)
+    with pytest.raises(ValueError, match=r"source's spin as the first axis.*dilute"):
+        lqcd.meson(S[0], source="gx")
+    with pytest.raises(ValueError, match="the same batch"):
+        lqcd.meson(S, points[0])
 
 
 def test_the_default_meson_is_the_pion(lattice):

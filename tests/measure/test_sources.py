@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import support
 from formulas import ahead
-from support import assert_close, links_array, make_lattice, make_links, spinor_array, upload
+from support import assert_close, links_array, make_lattice, make_links, on_parity, spinor_array, upload
 
 import lqcd
 
@@ -71,3 +71,17 @@ def test_smearing_sees_changes_made_in_place_and_returns_a_new_field(U):
     assert_close(lqcd.smear(psi.even, U, 0.1, 1) + lqcd.smear(psi.odd, U, 0.1, 1), 2 * before)
     assert_close(lqcd.smear(psi, U, 0.1, 1), 2 * before)
     assert lqcd.smear(psi, U, 0.1, 0) is not psi
+
+
+def test_dilution_keeps_each_number_in_one_part():
+    lattice = make_lattice((4, 4, 4, 8))
+    source = lqcd.noise_source(lattice, 1, batch=2)
+    whole, parts = source.gather(), lqcd.dilute(source, spin=True, color=True, time=3, parity=True)
+    assert parts.batch == (4, 3, 3, 2, 2)
+    assert_close(parts.sum((0, 1, 2, 3)), whole)
+    assert parts.norm2() == pytest.approx(source.norm2())
+    expected = np.zeros_like(whole)
+    expected[:, 1::3, ..., 3, 2] = on_parity(1, whole)[:, 1::3, ..., 3, 2]
+    assert_close(parts[3, 2, 1, 1], expected)
+    with pytest.raises(ValueError, match="time must be at most 8"):
+        lqcd.dilute(source, time=9)
