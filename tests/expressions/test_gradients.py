@@ -241,6 +241,23 @@ def test_twisted_clover_quarks_have_the_hand_made_force(U):
     assert_close(automatic.force(U), by_hand, 1e-11)
 
 
+def test_domain_wall_correlators(interpreted):
+    def ratio(U, mass, c5):
+        D = lqcd.Moebius(U, mass=mass, Ls=2, c5=c5)
+        pion, midpoint = D.correlators(source, rtol=1e-13)
+        return midpoint[1] / pion[1] + D.replace(M5=1.5).propagator(source, rtol=1e-13).norm2()
+
+    U = support.make_links(support.make_lattice((2, 2, 2, 4)))
+    source, X, h = lqcd.point_source(U.lattice)[0, :2], MatrixField.momenta(U.lattice, 1), 1e-5
+    by_links, by_mass, by_c5 = lqcd.grad(ratio, (0, 1, 2))(U, 0.3, 0.4)
+    ahead, behind = (ratio(U.evolved(X, step), 0.3 + 2 * step, 0.4 - 3 * step) for step in (h, -h))
+    assert_close(
+        np.vdot(by_links.gather(), X.gather()).real + 2 * by_mass - 3 * by_c5,
+        (ahead - behind) / (2 * h),
+        1e-7,
+    )
+
+
 def test_an_operator_in_field_algebra(U, interpreted):
     def wilson(U, kappa):
         def apply(psi):

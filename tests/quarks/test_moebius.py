@@ -24,8 +24,6 @@ import lqcd
 from lqcd import testing
 from lqcd._quarks.moebius import action
 
-pytestmark = pytest.mark.split
-
 SMALL, TINY = (4, 2, 4, 4), (2, 2, 2, 2)
 KINDS = {
     "moebius": {"mass": 0.1, "Ls": 4},
@@ -46,6 +44,7 @@ def spinors(D, *columns):
     return upload(lqcd.SpinorField, D.lattice, array).convert(precision=D.U.precision), array
 
 
+@pytest.mark.split
 @every_precision
 @every_kind
 def test_operator_and_its_even_odd_forms(kind, precision):
@@ -59,6 +58,7 @@ def test_operator_and_its_even_odd_forms(kind, precision):
             assert_close((S.H if dagger else S) @ getattr(psi, parity), expected, tolerance)
 
 
+@pytest.mark.split
 @pytest.mark.parametrize(
     ("extents", "Ls", "halo"),
     [((4, 8, 4, 4), 2, "yt"), ((6, 2, 10, 4), 6, "xyzt"), ((4, 2, 4, 4), 14, ""), ((2, 2, 2, 4), 48, "")],
@@ -92,6 +92,7 @@ def test_solve_of_an_uneven_batch(sloppy):
         assert_close(image[column], array[column], 1e-10)
 
 
+@pytest.mark.split
 @every_kind
 def test_adjoint_solve_and_guess(kind):
     D, reference = operators(SMALL, kind)
@@ -145,6 +146,7 @@ def test_ward_identity_and_a_residual_mass_that_falls():
     assert 0 < residual_masses[1] < residual_masses[0] / 5
 
 
+@pytest.mark.split
 def test_pullback_is_the_derivative_by_any_change_of_the_links():
     D, reference = operators(SMALL, KINDS["complex"])
     (psi, array), chi = spinors(D, 2), spinor_array(SMALL, (2, 4), seed=5)
@@ -213,6 +215,7 @@ def digest(result, given):
     return [np.vdot(result, result).real, overlap.real, overlap.imag]
 
 
+@pytest.mark.split
 @pytest.mark.parametrize(
     "name", ["moebius_links", "moebius_4x4x4x4", "shamir", "complex_moebius", "shamir_chroma"]
 )

@@ -7,25 +7,28 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from lqcd._expressions.trace import lift
+from lqcd._expressions.traced_arrays import real_number
 from lqcd._fields.base import empty_like
 from lqcd._fields.batched import view
 from lqcd._fields.boundary import checked_boundary, simplified
-from lqcd._fields.slices import slice_sums
 from lqcd._fields.spinor import SpinorField
-from lqcd._fields.vector import VectorField, on_all_sites
+from lqcd._fields.vector import VectorField
 from lqcd._gauge.field import GaugeField
 from lqcd._operators.operator import check_operand, space_of
-from lqcd._quarks.base import QuarkOperator
+from lqcd._quarks.base import QuarkOperator, with_slice_rtol
 from lqcd._quarks.determinants import SymmetricForm
 from lqcd._quarks.even_odd import EvenSites, Summand
 from lqcd._quarks.moebius.derivative import MoebiusDerivative
 from lqcd._quarks.moebius.matrix import KAPPA, DomainWallMatrix, five_dimensional
 from lqcd._quarks.moebius.reduction import InverseOnTheRight
-from lqcd._quarks.moebius.sweep import Bidiagonal, Numbers
+from lqcd._quarks.moebius.sweep import Bidiagonal
 from lqcd._quarks.moebius.walls import on_walls, quark_at
+from lqcd._quarks.traced import become_traced
 from lqcd._quarks.wilson.dirac import Dirac
 from lqcd._runtime import checks, core
 from lqcd._runtime.lattice import BOTH
+from lqcd._runtime.tracing import Traced, holds_traced, traceable, traced_form
 from lqcd.solvers._deflation import Eigenpairs
 from lqcd.solvers._driver import Driver
 from lqcd.solvers._reduced import Preconditioning, solve_reduced
@@ -34,21 +37,38 @@ from lqcd.solvers._solution import Solution
 # A column's slices share their links already, so solving more columns at once only helps to fill a device.
 SPINORS_IN_A_PART = 2**20  # on each rank
 
-Coefficients = complex | tuple[complex, ...]
 
-
-def checked_slices(Ls: Any) -> int:
+def _checked_slices(Ls: Any) -> int:
     if checks.integer("Ls", Ls, 2, core.MAX_SLICES) % 2:
         raise ValueError(f"Ls must be even, not {Ls}")
     return int(Ls)
 
 
-def checked_coefficients(name: str, values: Any, Ls: int) -> Coefficients:
+def _checked_coefficients(name: str, values: Any, Ls: int) -> Any:
+    if isinstance(values, Traced):
+        return real_number(f"under jit or grad, {name}", values)
     if not np.iterable(values):
         return simplified((checks.number(name, np.asarray(values).item()),))[0]
     if len(values := list(values)) != Ls:
         raise ValueError(f"{name} must be one number, or one for each of the {Ls} slices, not {len(values)}")
     return simplified(tuple(checks.number(f"each of {name}", value) for value in values))
+
+
+def _checked_keywords(U: Any, mass: Any, Ls: Any, M5: Any, b5: Any, c5: Any, boundary: Any) -> dict[str, Any]:
+    if checks.instance("U", U, GaugeField).open_time:
+        raise ValueError("Moebius does not serve links with open_time; only Dirac does")
+    return {
+        "mass": real_number("mass", mass),
+        "Ls": (Ls := _checked_slices(Ls)),
+        "M5": real_number("M5", M5),
+        "b5": _checked_coefficients("b5", b5, Ls),
+        "c5": _checked_coefficients("c5", c5, Ls),
+        "boundary": simplified(checked_boundary(boundary)),
+    }
+
+
+def _squares_by_slice(quark: SpinorField) -> NDArray[np.float64]:
+    return quark.inner(quark).slice_sums().real.reshape(-1, quark.lattice.shape[0]).sum(axis=0)
 
 
 def _parameter(name: str, doc: str) -> Any:
@@ -65,6 +85,7 @@ class Moebius(QuarkOperator):
     As M = A - kappa H, it has kappa = 1 / 2, the `hop` H (b5 + c5 L), and a `local` term that acts along s.
     """
 
+    @traceable
     def __init__(
         self,
         U: GaugeField,
@@ -76,18 +97,13 @@ class Moebius(QuarkOperator):
         c5: ArrayLike = 0.5,
         boundary: Sequence[complex] = (1, 1, 1, -1),
     ) -> None:
-        lattice, Ls = checks.instance("U", U, GaugeField).lattice, checked_slices(Ls)
-        if U.open_time:
-            raise ValueError("Moebius does not serve links with open_time; only Dirac does")
-        QuarkOperator.__init__(self, U, five_dimensional(lattice, Ls), KAPPA)
-        mass, M5, phases = checks.real("mass", mass), checks.real("M5", M5), checked_boundary(boundary)
-        self._keywords: dict[str, Any] = {"mass": mass, "Ls": Ls, "M5": M5}
-        self._keywords |= {"b5": checked_coefficients("b5", b5, Ls), "c5": checked_coefficients("c5", c5, Ls)}
-        self._keywords["boundary"] = simplified(phases)
-        b, c = self._for_each_slice("b5"), self._for_each_slice("c5")
+        self._keywords = _checked_keywords(U, mass, Ls, M5, b5, c5, boundary)
+        QuarkOperator.__init__(self, U, five_dimensional(U.lattice, self.Ls), KAPPA)
+        mass, M5 = self.mass, self.M5
+        b, c = np.full(self.Ls, self.b5, complex), np.full(self.Ls, self.c5, complex)
         A = Bidiagonal((4 - M5) * b + 1, (4 - M5) * c - 1, mass)
         A.check_invertible("the fifth dimension's term (4 - M5) (b5 + c5 L) + 1 - L")
-        self._matrix = DomainWallMatrix(U, phases, A, Bidiagonal(b, c, mass))
+        self._matrix = DomainWallMatrix(U, self.boundary, A, Bidiagonal(b, c, mass))
 
     mass = _parameter("mass", "The quark mass. A mass of 1 gives the Pauli-Villars operator.")
     Ls = _parameter("Ls", "The number of slices along the fifth dimension.")
@@ -109,6 +125,11 @@ class Moebius(QuarkOperator):
         vars(self).update(state)
         Moebius.__init__(self, self._U, **self._keywords)
 
+    def replace(self, **parameters: Any) -> Any:
+        """The operator with other links `U`, or other values for some of the constructor's keywords."""
+        kind: Any = Moebius if isinstance(self, Traced) else type(self)
+        return kind(**{"U": self._U} | self._keywords | parameters)
+
     def log_det_local(self) -> tuple[float, float]:
         """The sums of log |det A| over even and over odd sites. They do not depend on the links."""
         of_parity = 6 * float(np.linalg.slogdet(self._matrix.A.dense())[1].sum()) * self.lattice.volume / 2
@@ -120,8 +141,9 @@ class Moebius(QuarkOperator):
         It is (1 - c5 D_W) on the field that is P+ source at s = 0, and P- source at s = Ls - 1.
         """
         wilson = self._wilson_operator()
-        source = on_all_sites(check_operand(wilson, "source", source))
-        return on_walls(source, wilson.hop, self.M5, self._for_each_slice("c5"))
+        c5 = self.c5 if isinstance(self.c5, tuple) else self.Ls * (self.c5,)
+        source = check_operand(wilson, "source", source)
+        return on_walls(lift(source) if isinstance(self, Traced) else source, wilson.hop, self.M5, c5)
 
     def export_solution(self, psi: SpinorField, *, midpoint: bool = False) -> SpinorField:
         """The quark P- psi(0) + P+ psi(Ls - 1), or with `midpoint` P+ psi(Ls / 2 - 1) + P- psi(Ls / 2)."""
@@ -132,6 +154,8 @@ class Moebius(QuarkOperator):
 
         Each time slice is right to `slice_rtol` of its own size: by default to 1e-5, or to a looser `rtol`.
         """
+        if holds_traced((self, source)):
+            return self.export_solution(next(self._solutions(source, solve_options))[1])
         S = empty_like(check_operand(self._wilson_operator(), "source", source), parity=BOTH)
         for first, psi in self._solutions(source, solve_options):
             quark = self.export_solution(psi)
@@ -145,13 +169,12 @@ class Moebius(QuarkOperator):
 
         The arguments are those of `propagator`. Where midpoint / pion is flat, it is the residual mass.
         """
-        sums = np.zeros((2, self.lattice.shape[0]))
-        for _, psi in self._solutions(
-            check_operand(self._wilson_operator(), "source", source), solve_options
-        ):
-            for total, midpoint in zip(sums, (False, True), strict=True):
-                total += slice_sums(self.export_solution(psi, midpoint=midpoint))[..., 2].sum(axis=0)
-        return sums[0], sums[1]
+        pion: Any = 0
+        midpoint: Any = 0
+        for _, psi in self._solutions(source, solve_options):
+            pion = pion + _squares_by_slice(self.export_solution(psi))
+            midpoint = midpoint + _squares_by_slice(self.export_solution(psi, midpoint=True))
+        return pion, midpoint
 
     def residual_mass(self, source: SpinorField, **solve_options: Any) -> NDArray[np.float64]:
         """midpoint / pion over global t. On an ensemble, average the `correlators` before dividing them."""
@@ -164,14 +187,15 @@ class Moebius(QuarkOperator):
             raise ValueError(
                 "a guess is five-dimensional; give it to solve(import_source(source), guess=...)"
             )
-        columns = math.prod(source.batch)
+        options = with_slice_rtol(options)
+        columns = math.prod(check_operand(self._wilson_operator(), "source", source).batch)
         size = max(SPINORS_IN_A_PART // (math.prod(self.lattice.local_shape) * self.Ls), 1)
+        if columns <= size or holds_traced((self, source)):
+            yield 0, self.solve(self.import_source(source), **options).x
+            return
         for first in range(0, columns, size):
             part = view(source, (min(size, columns - first),), first)
-            yield first, QuarkOperator.propagator(self, self.import_source(part), **options)
-
-    def _for_each_slice(self, name: str) -> Numbers:
-        return np.full(self.Ls, self._keywords[name], complex)
+            yield first, self.solve(self.import_source(part), **options).x
 
     def _wilson_operator(self) -> Dirac:
         """1 - H / 2 in four dimensions."""
@@ -217,3 +241,10 @@ class Moebius(QuarkOperator):
 
     def _derivative(self, projected: bool) -> MoebiusDerivative:
         return MoebiusDerivative(self._U, projected)
+
+
+@traced_form(Moebius.__init__)
+def _traced_moebius(D: Moebius, U: GaugeField, **given: Any) -> None:
+    keywords = _checked_keywords(U, **Moebius.__init__.__wrapped__.__kwdefaults__ | given)  # type: ignore[attr-defined]
+    become_traced(D, Moebius, five_dimensional(U.lattice, keywords["Ls"]), KAPPA, keywords | {"U": U})
+    D._keywords = keywords

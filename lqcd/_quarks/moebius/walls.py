@@ -1,22 +1,23 @@
 """The way between four-dimensional quarks and five-dimensional fields, whose last batch axis is s."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from lqcd._fields.gamma import gamma
 from lqcd._fields.spinor import SpinorField
 from lqcd._operators.operator import Operator
-from lqcd._quarks.moebius.sweep import Numbers
 
 PLUS, MINUS = (np.eye(4) + gamma("g5")) / 2, (np.eye(4) - gamma("g5")) / 2
 
 
-def on_walls(eta: SpinorField, hop: Operator, M5: float, c5: Numbers) -> SpinorField:
+def on_walls(eta: SpinorField, hop: Operator, M5: float, c5: Sequence[complex]) -> SpinorField:
     """(1 - c5 D_W) on the field that is P+ eta at s = 0 and P- eta at s = Ls - 1."""
     walls = []
     for s, projector in ((0, PLUS), (-1, MINUS)):
-        half, c = eta.gamma(projector), complex(c5[s])
+        half, c = eta.gamma(projector), c5[s]
         wall = (1 - c * (4 - M5)) * half + c / 2 * (hop @ half)
-        walls.append(wall[..., None] * np.eye(c5.size)[s])
+        walls.append(wall[..., None] * np.eye(len(c5))[s])
     return walls[0] + walls[1]
 
 
