@@ -42,6 +42,8 @@ def test_equal_arguments_give_equal_lattices_whose_fields_mix():
         ((4,) * 4, {"force_halo": "w"}, ValueError, "'xyzt'"),
         ((4,) * 4, {"grid": (1, 1, 1, 2)}, ValueError, r"\(1, 1, 1, 1\)"),
         ((4,) * 4, {"coords": (0, 0, 0, 1)}, ValueError, "coords"),
+        ((4,) * 4, {"transport": "nccl"}, ValueError, "needs a comm"),
+        ((4,) * 4, {"transport": None}, TypeError, "transport"),
     ],
 )
 def test_bad_arguments_are_named(extents, options, error, message):
