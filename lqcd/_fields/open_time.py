@@ -14,6 +14,7 @@ from lqcd._fields.slices import slice_norms
 from lqcd._runtime import core, kernels
 from lqcd._runtime.lattice import Lattice
 from lqcd._runtime.ranks import global_max
+from lqcd._runtime.tracing import traceable
 
 
 def _last(lattice: Lattice) -> int:
@@ -37,6 +38,7 @@ def size_of_last_links(links: Field) -> float:
     return float(global_max(lattice, sizes).max())
 
 
+@traceable
 def clear_boundaries(field: F, ones: int = 0) -> F:
     """In place. A record on a boundary then starts with that many `ones`, and is otherwise zero."""
     _clear_outside(field.lattice, storage_of(field), 1, _last(field.lattice) - 1, ones)
@@ -60,6 +62,7 @@ def check_room_for_quarks(lattice: Lattice, open_time: bool, cF: float) -> None:
         )
 
 
+@traceable
 def require_interior_part(source: Field) -> None:
     """Collective."""
     norms = slice_norms(source)

@@ -15,6 +15,7 @@ from lqcd._expressions import field_algebra
 from lqcd._expressions.graph import ArrayType, FieldType, Node, Operation, make
 from lqcd._expressions.reverse import gradient_type
 from lqcd._expressions.trace import lift, node_of, wrapped
+from lqcd._fields.open_time import clear_boundaries, require_interior_part, slice_weights
 from lqcd._fields.space import Space
 from lqcd._operators.operator import FromFunction, Operator, check_operand, space_of
 from lqcd._quarks.base import AdjointQuarks, QuarkOperator
@@ -224,3 +225,13 @@ def _traced_solve(D: QuarkOperator, b: Any, **options: Any) -> Solution:
 @traced_form(AdjointQuarks.solve)
 def _traced_adjoint_solve(adjoint: Any, b: Any, **options: Any) -> Solution:
     return _traced_solution(adjoint.H, b, True, options)
+
+
+@traced_form(clear_boundaries)
+def _without_boundaries(psi: Any) -> Any:
+    return lift(slice_weights(psi.lattice, 0, 0, psi.precision)) * psi
+
+
+@traced_form(require_interior_part)
+def _any_source(source: Any) -> None:
+    """Where a traced source lies is not known yet. On the boundaries, it gives the propagator 0."""

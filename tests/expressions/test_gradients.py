@@ -151,6 +151,15 @@ def test_open_links(interpreted, name):
     check(weighted if name == "weighted" else lambda U: OBSERVABLES[name](U.stout(0.1)), U)
 
 
+def test_open_propagators_by_links_source_and_parameters(interpreted):
+    def size(U, source, cF, xi, csw):
+        D = lqcd.Dirac(U, mass=0.5, csw=csw, cF=cF, xi=xi, exponential=True)
+        return D.propagator(source, rtol=1e-13).norm2()
+
+    U = support.make_open_links(support.make_lattice((2, 2, 2, 4)))
+    check(size, U, SpinorField.gaussian(U.lattice, 1), 1.2, 2.0, 1.5, step=1e-3)
+
+
 def test_the_charge_after_stout_steps(U):
     def charge(U, rho=0.1):
         return U.stout(rho, 2).stout(0.05).topological_charge()
