@@ -55,6 +55,10 @@ class QuarkOperator(EvenOddOperator):
         """The symmetric even-odd operator of M† in C, if the action has it there."""
         return None
 
+    def _scaled_schur(self, unit_form: Operator) -> Operator:
+        """`schur()` in terms of 1 - kappa² A⁻¹ H A⁻¹ H, which is how `jit` and `grad` build it."""
+        return unit_form
+
     def _normalisation(self) -> float:
         """The propagator over M⁻¹."""
         return 1

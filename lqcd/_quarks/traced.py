@@ -180,7 +180,7 @@ class TracedQuarks(Traced, QuarkOperator):
             return self._block(psi, dagger, False) - self._block(middle, dagger, True)
 
         complement = self._part(asymmetric, checks.one_of("parity", parity, ("even", "odd")))
-        return self.local_inverse @ complement if symmetric else complement
+        return self._scaled_schur(self.local_inverse @ complement) if symmetric else complement
 
     def log_det_local(self) -> tuple[Any, Any]:
         even, odd = wrapped(make(LOG_DET, [self._node()], (), ArrayType((2,), False)), current_trace.get())

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from lqcd._expressions.traced_arrays import real_number
 from lqcd._fields.base import empty_like
 from lqcd._fields.batched import set_sum
 from lqcd._fields.boundary import Boundary, checked_boundary, simplified
@@ -24,16 +25,19 @@ from lqcd._quarks.staggered.derivative import HisqDerivative, NaiveDerivative
 from lqcd._quarks.staggered.fattening import smeared_links
 from lqcd._quarks.staggered.hops import HisqHops, NaiveHops
 from lqcd._quarks.staggered.solve import EvenSiteSolver, NormalOperator, multishift_guesses
+from lqcd._quarks.traced import become_traced
 from lqcd._runtime import checks, core
 from lqcd._runtime.errors import SingularError
 from lqcd._runtime.lattice import EVEN
 from lqcd._runtime.ranks import require_same
+from lqcd._runtime.tracing import holds_traced
 from lqcd.solvers._attempts import inner_precision
 from lqcd.solvers._deflation import Deflation, Eigenpairs
 from lqcd.solvers._driver import DEFAULT_RTOL, Driver
 from lqcd.solvers._reduced import Preconditioning, Solve, settled_solution
 from lqcd.solvers._solution import Solution
 
+KAPPA = -1  # M = A - kappa H, with A = 2 mass and H = D
 LIGHTEST_FOR_HALF = 0.004  # below this mass, CG in 16 bits takes twice the iterations of single precision
 
 
@@ -72,18 +76,19 @@ class Staggered(QuarkOperator):
         boundary: Sequence[complex] = (1, 1, 1, -1),
         reconstruct: int | str = "auto",
     ) -> None:
-        self._set_up(U, mass=mass, boundary=boundary, reconstruct=reconstruct)
+        self._set_up(U, Staggered, mass=mass, boundary=boundary, reconstruct=reconstruct)
 
-    def _set_up(self, U: GaugeField, **keywords: Any) -> None:
-        QuarkOperator.__init__(
-            self, U, Space(checks.instance("U", U, GaugeField).lattice, ColorField), kappa=-1
-        )
+    def _set_up(self, U: GaugeField, action: type["Staggered"], **keywords: Any) -> None:
+        space = Space(checks.instance("U", U, GaugeField).lattice, ColorField)
         if U.open_time:
             raise ValueError("staggered quarks need periodic links, but these have open_time")
-        self._keywords: dict[str, Any] = keywords | {
-            "mass": checks.real("mass", keywords["mass"]),
-            "boundary": _checked_phases(keywords["boundary"]),
-        }
+        keywords["mass"] = real_number("mass", keywords["mass"])
+        keywords["boundary"] = _checked_phases(keywords["boundary"])
+        self._keywords = keywords
+        if holds_traced((self, U, *keywords.values())):
+            become_traced(self, action, space, KAPPA, keywords | {"U": U})
+            return
+        QuarkOperator.__init__(self, U, space, KAPPA)
         self._hops = self._new_hops(self.boundary, keywords["reconstruct"])
 
     def _new_hops(self, boundary: Boundary, reconstruct: Any) -> NaiveHops:
@@ -191,6 +196,9 @@ class Staggered(QuarkOperator):
         too_light = asked == "auto" and abs(self.mass) < LIGHTEST_FOR_HALF
         return "single" if too_light and inner_precision(self, "double", asked) == "half" else asked
 
+    def _scaled_schur(self, unit_form: Operator) -> Operator:
+        return unit_form * (4 * self.mass**2)
+
     def _normalisation(self) -> float:
         return 2
 
@@ -244,8 +252,8 @@ class HISQ(Staggered):
         boundary: Sequence[complex] = (1, 1, 1, -1),
         reconstruct: int | str = "auto",
     ) -> None:
-        epsilon = checks.real("naik_epsilon", naik_epsilon)
-        self._set_up(U, mass=mass, naik_epsilon=epsilon, boundary=boundary, reconstruct=reconstruct)
+        epsilon = real_number("naik_epsilon", naik_epsilon)
+        self._set_up(U, HISQ, mass=mass, naik_epsilon=epsilon, boundary=boundary, reconstruct=reconstruct)
 
     @staticmethod
     def charm_epsilon(mass: float) -> float:
