@@ -15,14 +15,14 @@ from lqcd._fields.base import storage_of
 from lqcd._fields.batched import view
 from lqcd._fields.color import ColorField
 from lqcd._fields.slice_algebra import slice_combinations, slice_overlaps
-from lqcd._fields.slices import scale_slices, slice_norms
+from lqcd._fields.slices import over_ranks, scale_slices, slice_norms
 from lqcd._gauge.field import GaugeField
 from lqcd._measure.laplacian import spatial_hops
 from lqcd._runtime import checks, kernels
 from lqcd._runtime.errors import ConvergenceError
 from lqcd._runtime.long_work import long_work
 from lqcd._runtime.random import Random, as_random
-from lqcd._runtime.ranks import global_max
+from lqcd._runtime.ranks import global_max, together
 from lqcd.solvers._modes import NOISE, Polynomial
 
 PANEL = 32  # columns that are filtered together
@@ -35,6 +35,7 @@ WELL_CONDITIONED = 10.0  # a Gram matrix from which orthonormal columns come out
 MAX_ROUNDS = 50
 
 Floats = NDArray[np.float64]
+Matrices = NDArray[np.complex128]
 
 
 def _top_of_spectrum(U: GaugeField) -> float:
@@ -45,6 +46,15 @@ def _top_of_spectrum(U: GaugeField) -> float:
     if not math.isfinite(distance):
         raise ValueError("the links hold NaN or infinity")
     return 12 + 18 * distance
+
+
+def _ritz_pairs(gram: Matrices, projected: Matrices) -> tuple[Floats, Matrices, float]:
+    """Solves projected v = value gram v for each slice, and estimates the worst condition of `gram`."""
+    squares = np.einsum("tii->ti", gram)
+    squares *= 1 + gram.shape[-1] * np.finfo(float).eps  # so that dependent columns do not end the search
+    orthonormal = np.linalg.inv(np.linalg.cholesky(gram, upper=True))
+    values, vectors = np.linalg.eigh(orthonormal.conj().mT @ projected @ orthonormal)
+    return values, orthonormal @ vectors, (squares.real[..., None] * abs(orthonormal) ** 2).sum(axis=1).max()
 
 
 class SliceSubspaces:
@@ -71,20 +81,21 @@ class SliceSubspaces:
 
     def rayleigh_ritz(self) -> float:
         """Turns the columns into Ritz vectors. Returns about how ill-conditioned they were."""
-        gram, projected = matrices = np.zeros((2, self.U.lattice.shape[0], len(self), len(self)), complex)
-        for part, x in self.panels(len(self)):
+        lattice, size = self.U.lattice, len(self)
+        own = lattice.local_slices[0]
+        gram, projected = matrices = np.zeros((2, lattice.local_shape[0], size, size), complex)
+        for part, x in self.panels(size):
             head = view(self.columns, (part.stop,))
             for matrix, right in zip(matrices, (x, spatial_hops(self.U, x, (-1, 6, 0))), strict=True):
-                matrix[:, : part.stop, part] = slice_overlaps(head, right).transpose(2, 0, 1)
+                matrix[:, : part.stop, part] = slice_overlaps(head, right)[..., own].transpose(2, 0, 1)
                 matrix[:, part, : part.start] = matrix[:, : part.start, part].conj().mT
-        # The small shift keeps columns that have become dependent from ending the search.
-        squares = np.einsum("tii->ti", gram)
-        squares *= 1 + len(self) * np.finfo(float).eps
-        orthonormal = np.linalg.inv(np.linalg.cholesky(gram, upper=True))
-        values, vectors = np.linalg.eigh(orthonormal.conj().mT @ projected @ orthonormal)
-        self.columns = slice_combinations(self.columns, (orthonormal @ vectors).transpose(1, 2, 0))
-        self.values = values.T
-        return float((squares.real[..., None] * np.abs(orthonormal) ** 2).sum(axis=1).max())
+        with together(lattice):
+            values, vectors, condition = _ritz_pairs(gram, projected)
+        factors = np.zeros((lattice.shape[0], size, size), complex)
+        factors[own] = vectors
+        self.columns = slice_combinations(self.columns, factors.transpose(1, 2, 0))
+        self.values = over_ranks(lattice, values.T) / math.prod(lattice.grid[:3])
+        return float(global_max(lattice, np.array([condition]))[0])
 
     def residuals(self, k: int) -> Floats:
         norms = []
