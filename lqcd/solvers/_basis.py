@@ -7,10 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lqcd._fields.base import storage_of, zeros_like
+from lqcd._fields.slice_algebra import slice_combinations, slice_overlaps
 from lqcd._fields.space import Space
 from lqcd._fields.vector import VectorField
 from lqcd._runtime import core, kernels
 from lqcd._runtime.ranks import global_sum
+
+TILES_PAY = 8  # columns on either side, from which a product is taken in tiles
 
 
 class Basis:
@@ -29,9 +32,15 @@ class Basis:
     def head(self, count: int) -> "Basis":
         return Basis(self.space, self.columns(0, count))
 
+    def _suits_tiles(self, count: int, precision: str) -> bool:
+        in_double = precision == self.field.precision == "double"
+        return in_double and self.space.group == 1 and min(len(self), count) >= TILES_PAY
+
     def overlaps(self, psi: VectorField) -> NDArray[np.complex128]:
         """V† psi, as (column of psi, column of V)."""
         count, runs = self.space.count(psi), math.ceil(len(self) / core.COLUMNS_AT_ONCE)
+        if self._suits_tiles(count, psi.precision):
+            return slice_overlaps(self.field, psi).sum(axis=2).T
         sums = kernels.basis_overlaps(
             psi.lattice,
             count * runs,
@@ -60,4 +69,9 @@ class Basis:
 
     def combinations(self, weights: NDArray[Any]) -> Any:
         """V weights, as a new field."""
+        if self._suits_tiles(len(weights), self.field.precision):
+            slices = self.space.lattice.shape[0]
+            return slice_combinations(
+                self.field, np.broadcast_to(weights.T[..., None], (*weights.T.shape, slices))
+            )
         return self.add_to(zeros_like(self.field, self.space.batch(len(weights))), weights)

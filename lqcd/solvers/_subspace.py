@@ -83,9 +83,9 @@ class Subspace:
     def _projections(self) -> NDArray[np.complex128]:
         """The upper triangles of X† X and X† (sign op) X."""
         matrices = np.zeros((2, self.size, self.size), complex)
+        matrices[0] = self.basis.overlaps(self.basis.field).T
         for panel in self.panels:
             head, x = self.basis.head(panel.stop), self._columns(panel)
-            matrices[0, : panel.stop, panel] = head.overlaps(x).T
             matrices[1, : panel.stop, panel] = self.search.sign * head.overlaps(self.search.apply(x)).T
         return matrices
 
