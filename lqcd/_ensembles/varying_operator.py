@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from lqcd._ensembles.automatic import ChainedDerivative, Fused, WholeDerivative
 from lqcd._fields.matrix import MatrixField
 from lqcd._gauge.field import GaugeField
-from lqcd._operators.operator import Operator, precision_of
+from lqcd._operators.operator import Operator, has_sloppy_forms, precision_of
 from lqcd._quarks.base import QuarkOperator, determinant_form, new_derivative, parameters_of
 from lqcd._quarks.determinants import EvenOddForm, Form
 from lqcd._quarks.protocols import LinkDerivative
@@ -20,11 +21,11 @@ class VaryingOperator:
                 f"{name} must be a function that maps links to an Operator, such as "
                 f"lambda U: lqcd.Dirac(U, kappa=0.12), not a {type(function).__name__}"
             )
-        self._name, self.function = name, function
+        self._name, self._function = name, function
         self._has_fixed_parameters: bool | None = None
 
     def on(self, U: GaugeField) -> Operator:
-        op = self.function(U)
+        op = self._function(U)
         if not isinstance(op, Operator):
             raise TypeError(f"{self._name} must return an Operator, not a {type(op).__name__}")
         if op.lattice != U.lattice or precision_of(op) not in (None, "double"):
@@ -51,12 +52,10 @@ class VaryingOperator:
 def forms_of(functions: Sequence[VaryingOperator], U: GaugeField) -> list[Form]:
     """The actions' own forms if they fit together, or else the operators as they are."""
     operators: list[Any] = [function.on(U) for function in functions]
-    if all(each.varies_by_its_links(op, U) for each, op in zip(functions, operators, strict=True)):
-        forms = [determinant_form(D) for D in operators]
-    else:
-        forms = [Form(op) for op in operators]
-    if forms[-1].exponent != forms[0].exponent:
-        forms = [Form(op) for op in operators]
+    own = all(each.varies_by_its_links(op, U) for each, op in zip(functions, operators, strict=True))
+    forms = [determinant_form(D) for D in operators] if own else []
+    if not forms or forms[-1].exponent != forms[0].exponent:
+        forms = [Form(op if has_sloppy_forms(op) else Fused(op)) for op in operators]
     if forms[-1].space != forms[0].space:
         raise ValueError(
             f"operator and over must act on the same fields, not on a {forms[0].space.kind.__name__} on "
@@ -66,11 +65,11 @@ def forms_of(functions: Sequence[VaryingOperator], U: GaugeField) -> list[Form]:
 
 
 def _derivative(function: VaryingOperator, form: Form, U: GaugeField) -> LinkDerivative:
-    if not isinstance(form, EvenOddForm) or form.operator.U is not U:
-        raise NotImplementedError(
-            "Determinant knows only the force of a quark operator on the links U itself"
-        )
-    return new_derivative(form.operator, projected=True)
+    if not isinstance(form, EvenOddForm):
+        return WholeDerivative(function.on, U)
+    if form.operator.U is U:
+        return new_derivative(form.operator, projected=True)
+    return ChainedDerivative(function.on, U, new_derivative(form.operator, projected=False))
 
 
 def derivatives_of(

@@ -26,7 +26,7 @@ class TracedBlock(TracedValue, kind=BlockType):
     def __repr__(self) -> str:
         return f"<traced array of shape {self.shape}>"
 
-    def _refuse(self, *_: Any) -> NoReturn:
+    def _refuse(self, *_: Any, **__: Any) -> NoReturn:
         raise TracingError(
             "a traced array with site axes, from to_array or from JAX or PyTorch, would lose its derivative "
             "in NumPy; make it a field with from_array, as in GaugeField.from_array(lattice, array)"

@@ -35,13 +35,26 @@ class Program:
             if node not in self._outputs:
                 instruction.dropped.append(node)
 
-    def __call__(self, inputs: Sequence[Any]) -> list[Any]:
-        values = {node: inputs[node.options[0]] for node in self._inputs}
-        for result, function, operands, dropped in self._instructions:
+    def _run(self, instructions: Sequence[_Instruction], values: dict[Node, Any]) -> list[Any]:
+        for result, function, operands, dropped in instructions:
             values[result] = function(*[values[operand] for operand in operands])
             for node in dropped:
                 del values[node]
         return [values[output] for output in self._outputs]
+
+    def __call__(self, inputs: Sequence[Any]) -> list[Any]:
+        return self._run(self._instructions, {node: inputs[node.options[0]] for node in self._inputs})
+
+    def as_function_of(self, varying: Node, inputs: Sequence[Any]) -> Callable[[Any], list[Any]]:
+        """The program for new values of one input. The steps that do not depend on that are taken now."""
+        fixed = {node: inputs[node.options[0]] for node in self._inputs if node is not varying}
+        later = []
+        for step in self._instructions:
+            if all(operand in fixed for operand in step.operands):
+                fixed[step.result] = step.function(*[fixed[operand] for operand in step.operands])
+            else:
+                later.append(step)
+        return lambda value: self._run(later, fixed | {varying: value})
 
 
 @functools.lru_cache(maxsize=256)

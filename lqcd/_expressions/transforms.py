@@ -16,7 +16,7 @@ from lqcd._expressions.trace import Trace, TracedValue, can_be_traced, lift, nod
 from lqcd._expressions.traced_arrays import TracedArray
 from lqcd._expressions.traced_fields import as_argument
 from lqcd._expressions.trees import leaves, map_leaves
-from lqcd._fields.vector import VectorField
+from lqcd._fields.vector import V, VectorField, on_all_sites
 from lqcd._runtime import checks
 from lqcd._runtime.tracing import TracingError, active_trace, current_trace
 
@@ -61,6 +61,20 @@ def within_trace(function: Callable[[], Any]) -> Any:
 
 def with_traced_fields(arguments: Any) -> Any:
     return map_leaves(lambda leaf: as_argument(lift(leaf)) if can_be_traced(leaf) else leaf, arguments)
+
+
+def replayed(function: Callable[[Any], Any], example: V) -> Callable[[V], V]:
+    """`jit(function)` for vectors like the example, but traced only once, with what it closes over now."""
+    trace = Trace()
+    try:
+        with active_trace(trace):
+            argument = with_traced_fields(example.copy())
+            varying, result = node_of(argument), node_of(lift(function(argument)))
+    finally:
+        trace.is_open = False
+    trace.close()
+    program = program_for((result,)).as_function_of(varying, trace.inputs)
+    return lambda field: _as_result(result, program(on_all_sites(field))[0], [field])
 
 
 def _check_callable(function: Any) -> None:

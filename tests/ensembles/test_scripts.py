@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from support import assert_close
 
 import lqcd
 from lqcd._bench import hmc
@@ -52,6 +53,16 @@ def test_the_open_boundaries_script_generates_and_measures(tmp_path, monkeypatch
     assert 0.99 < float(re.search(r"mean weight +([\d.]+)", printed)[1]) <= 1
     assert 0 < float(re.search(r"pion mass +([\d.]+)", printed)[1]) < 3
     assert lqcd.read_gauge(tmp_path / "conf-000005.ildg").open_time
+
+
+def test_the_operator_in_field_algebra_is_that_of_ensemble_a(monkeypatch):
+    monkeypatch.setattr(lqcd.HMC, "run", lambda *_, **__: ())
+    monkeypatch.setattr(lqcd.analysis, "observable", len)
+    monkeypatch.setattr(sys, "argv", ["own_operator.py"])
+    example = runpy.run_path(str(EXAMPLES / "own_operator.py"))
+    U, (quarks,) = example["hmc"].U, ENSEMBLES["ensemble A"].quarks()
+    psi = lqcd.SpinorField.gaussian(U.lattice, 1)
+    assert_close(example["twisted_wilson"](U) @ psi, lqcd.Dirac(U, **quarks._keywords) @ psi, 1e-13)
 
 
 def test_the_benchmarks_of_forces_time_only_right_results(monkeypatch):
