@@ -6,7 +6,7 @@ C_FILES := $(shell find csrc cuda -name '*.[ch]' -o -name '*.cuh')
 CUDA := $(shell nvidia-smi --query-gpu=driver_version,compute_cap --format=csv,noheader 2>/dev/null | \
 	awk -F, '/^[0-9]/ { gpus++; old += $$1 + 0 < 580 || $$2 + 0 < 7.5 } END { if (gpus) print (old ? "cuda12" : "cuda") }')
 GPU_EXTRA := $(if $(CUDA),[$(CUDA)])
-INSTALL := $(BIN)/pip install --quiet --no-build-isolation --editable
+INSTALL := $(BIN)/pip install --quiet --no-compile --no-build-isolation --editable
 PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -ra -n auto --maxprocesses 4 --dist worksteal
 
 .PHONY: demo test split lint kernels stubs sanitize wheel clean
@@ -48,21 +48,24 @@ sanitize: .venv/with-test
 		ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 PYTHONMALLOC=malloc LQCD_DEVICE=cpu \
 		$(PYTEST) --capture=sys $(SANITIZED_TESTS)
 
-# Builds the sdist and a wheel from it, and runs the wheel in an environment of its own.
-wheel: .venv/with-lint
-	rm -rf dist build/wheel
-	$(BIN)/python -m build --quiet
+# Builds the sdist and a wheel from it, into which auditwheel copies OpenMP's library. Then runs the wheel in
+# an environment of its own, where no compiler is to be found.
+wheel: .venv/with-wheel
+	rm -rf dist build/wheel build/unrepaired
+	LQCD_ALL_CPUS=1 $(BIN)/python -m build --quiet --outdir build/unrepaired
+	PATH="$(CURDIR)/$(BIN):$$PATH" auditwheel repair --wheel-dir dist build/unrepaired/*.whl
+	cp build/unrepaired/*.tar.gz dist
 	$(PYTHON) -m venv build/wheel
 	build/wheel/bin/pip install --quiet --no-compile dist/*.whl
-	cd build/wheel && bin/lqcd pion && bin/lqcd validate
+	cd build/wheel && for command in pion validate; do CC= PATH="$$PWD/bin" lqcd $$command || exit; done
 
 .venv/ready:
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet 'setuptools>=77' 'numpy>=2.2.5'
+	$(BIN)/pip install --quiet --no-compile 'setuptools>=77' 'numpy>=2.2.5'
 	@touch $@
 
 .venv/built: pyproject.toml setup.py $(C_FILES) | .venv/ready
-	@echo "Compiling lqcd. The first time, this takes a few minutes."
+	@echo "Compiling lqcd. The first time, this takes a minute or two."
 	$(INSTALL) '.$(GPU_EXTRA)'
 	@rm -rf build/launches
 	@touch $@

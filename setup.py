@@ -85,7 +85,8 @@ def is_current(target: Path, command: str) -> bool:
 
 class BuildCore(build_ext):
     def build_extension(self, extension: Extension) -> None:
-        self.folder = Path(self.build_temp if not self.editable_mode else "build/objects")
+        # Every kind of install, for every Python, shares these objects.
+        self.folder = Path(self.get_finalized_command("build").build_base, "objects")
         self.folder.mkdir(parents=True, exist_ok=True)
         self.cc = shlex.split(os.environ.get("CC") or sysconfig.get_config_var("CC"))
         self.cflags = shlex.split(os.environ.get("CFLAGS", ""))

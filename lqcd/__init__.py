@@ -57,7 +57,7 @@ from lqcd._runtime.profile import profile
 from lqcd._runtime.random import Random
 from lqcd.solvers import Solution
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "HISQ",

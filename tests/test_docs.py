@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 from support import require_mpi, run_python
 
+import lqcd
+
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -36,3 +38,7 @@ def test_links_lead_somewhere(page):
     for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
         target = page.parent / name if name else page
         assert target.exists() and (not anchor or anchor in anchors(target)), f"{name}#{anchor}"
+
+
+def test_the_citation_names_this_version():
+    assert f"version: {lqcd.__version__}" in (ROOT / "CITATION.cff").read_text().splitlines()

@@ -4,8 +4,9 @@ try:
     import matplotlib  # noqa: F401
     import pyerrors  # noqa: F401
 except ModuleNotFoundError as error:
+    needed = "a SciPy before 1.19, for pyerrors" if error.name == "scipy.odr" else error.name
     raise ModuleNotFoundError(
-        f"lqcd.analysis needs {error.name}; pip install 'lqcd[analysis]' brings it", name=error.name
+        f"lqcd.analysis needs {needed}; pip install 'lqcd[analysis]' brings it", name=error.name
     ) from error
 
 from lqcd.analysis._flows import plot_flow, t0, w0

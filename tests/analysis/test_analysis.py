@@ -115,17 +115,21 @@ def test_history_plots_mark_rejections_and_name_the_terms():
     assert analysis.plot_history(forced).axes[1].get_title().startswith("50% accepted")
 
 
-def test_without_the_extra_the_error_says_what_to_install():
-    script = """
+@pytest.mark.parametrize(
+    "absent, needed", [("matplotlib", "matplotlib"), ("scipy.odr", "a SciPy before 1.19")]
+)
+def test_without_the_extra_the_error_says_what_to_install(absent, needed):
+    script = f"""
 import sys
-sys.modules["pyerrors"] = sys.modules["matplotlib"] = None
+sys.modules["{absent}"] = None
 import lqcd
 try:
     lqcd.analysis
 except ImportError as error:
     print(error)
 """
-    assert "pip install 'lqcd[analysis]'" in run_python("-c", script)
+    message = run_python("-c", script)
+    assert f"needs {needed}" in message and "pip install 'lqcd[analysis]'" in message
 
 
 def noisy(values, noise=1e-6):
