@@ -6,7 +6,7 @@
 #define PRECISIONS (0 FIELDS(PRECISION_BIT))
 #define WIDTHS (0ULL FIELDS(WIDTH_BIT))
 #define SET_FORMAT(name, its_precision, its_reals)                                                           \
-    args.name.precision = its_precision, args.name.reals = its_reals;
+    args.name.precision = its_precision, args.name.reals = its_reals, args.name.streaming = false;
 #define SET_CONSTANT(name, value) args.name = value;
 #define JOINED(a, b) a##b
 #define JOIN(a, b) JOINED(a, b)

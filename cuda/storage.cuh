@@ -12,6 +12,13 @@
     ((PRECISIONS & (formats)) && (!(PRECISIONS & ~(formats)) || (field).precision & (formats)))
 #define HAS_REALS(field, count) (((WIDTHS >> (count)) & 1) && (field).reals == (count))
 
+/* Only crews mark fields so, and in their own code, where the compiler sees it. */
+#ifdef CREW_SIZE
+#define IS_STREAMED(field) (field).streaming
+#else
+#define IS_STREAMED(field) false
+#endif
+
 enum { MAX_WORDS = 2 * LQCD_MAX_REALS };
 
 SITE_FN site unaligned(site x) { return x; }
@@ -47,6 +54,7 @@ SITE_FN void load_words(unsigned *words, int count, const lqcd_view &field, cons
                         bool once)
 {
     char *tile = tile_of(field, x, item, count);
+    once |= IS_STREAMED(field);
     UNROLLED (k, count / 4) {
         const uint4 piece = load_piece<uint4>(tile, x, 4 * k, once);
         words[4 * k] = piece.x, words[4 * k + 1] = piece.y, words[4 * k + 2] = piece.z,
@@ -59,15 +67,26 @@ SITE_FN void load_words(unsigned *words, int count, const lqcd_view &field, cons
     if (count & 1) words[count - 1] = load_piece<unsigned>(tile, x, count - 1, once);
 }
 
+template <typename piece>
+SITE_FN void store_piece(char *tile, const site &x, int word, piece value, bool once)
+{
+    piece *to = piece_of<piece>(tile, x, word);
+    if (once)
+        __stcs(to, value);
+    else
+        *to = value;
+}
+
 SITE_FN void store_words(const lqcd_view &field, const site &x, int item, const unsigned *words, int count)
 {
     char *tile = tile_of(field, x, item, count);
+    const bool once = IS_STREAMED(field);
     UNROLLED (k, count / 4)
-        *piece_of<uint4>(tile, x, 4 * k) =
-            make_uint4(words[4 * k], words[4 * k + 1], words[4 * k + 2], words[4 * k + 3]);
+        store_piece(tile, x, 4 * k,
+                    make_uint4(words[4 * k], words[4 * k + 1], words[4 * k + 2], words[4 * k + 3]), once);
     if (count & 2)
-        *piece_of<uint2>(tile, x, count & ~3) = make_uint2(words[count & ~3], words[(count & ~3) + 1]);
-    if (count & 1) *piece_of<unsigned>(tile, x, count - 1) = words[count - 1];
+        store_piece(tile, x, count & ~3, make_uint2(words[count & ~3], words[(count & ~3) + 1]), once);
+    if (count & 1) store_piece(tile, x, count - 1, words[count - 1], once);
 }
 
 /* The float 2^23 + n has n as the low bits of its mantissa, which saves the slow conversions. */

@@ -55,15 +55,24 @@ static lqcd_status launch_region(void *context, lqcd_region region)
     return lqcd_launch(launch->lattice, &lqcd_kernel_moebius_hop, &launch->args, work);
 }
 
+/* What was best on an H100. Double and single precision are bound by memory, and half by instructions. */
+static void suit_precision(column_launch *launch, int precision)
+{
+    moebius_hop_args *args = &launch->args;
+    args->hop.local.flavours = precision == LQCD_DOUBLE ? 1 : 2;
+    args->hop.links_once = precision == LQCD_DOUBLE;
+    args->asks_early = precision == LQCD_SINGLE;
+    args->spares_cache = precision != LQCD_HALF;
+    share_out(launch, args->hop.local.flavours, precision == LQCD_HALF ? 128 : 168);
+}
+
 static lqcd_status launch_hop(column_launch *launch, const lqcd_wilson *wilson, lqcd_moebius_step step)
 {
     hop_args *hop = &launch->args.hop;
     hop->links = wilson->links;
     hop->dagger = step.dagger;
     lqcd_wilson_set_phases(hop, wilson, 0);
-    /* These were the best on an H100. */
-    hop->local.flavours = hop->out.precision == LQCD_DOUBLE ? 1 : 2;
-    share_out(launch, hop->local.flavours, hop->out.precision == LQCD_HALF ? 128 : 168);
+    suit_precision(launch, hop->out.precision);
     if (!launch->lattice->geometry.split) return launch_region(launch, LQCD_EVERYWHERE);
     return lqcd_wilson_with_halo(launch->lattice, hop, step.out->format, 0, launch_region, launch);
 }

@@ -16,4 +16,9 @@ SITE_FN int crew_member(void) { return 0; }
 
 /* Waits until all members have come here. They then see what the others have left in the room. */
 SITE_FN void crew_meets(void) {}
+
+/* Two hints for a GPU's cache, which a crew's many items fill quickly: that a field is not worth keeping
+ * there, and that the crew will soon want a link. */
+SITE_FN lqcd_view passing_through(lqcd_view field) { return field; }
+SITE_FN void ask_for_link(const lqcd_view *links, site x, int mu) {}
 #endif

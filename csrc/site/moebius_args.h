@@ -20,6 +20,8 @@ typedef enum { LQCD_NO_SWEEP, LQCD_REAL_SWEEP, LQCD_COMPLEX_SWEEP } lqcd_sweep_k
 typedef struct {
     hop_args hop;
     lqcd_sweep sweep;
+    int spares_cache; /* `y` and `out` only pass through it */
+    int asks_early;   /* for the links, each member of the crew for one */
 } moebius_hop_args;
 
 /* The same without H. `out` may be `in`. */

@@ -9,7 +9,7 @@ from lqcd._fields.batched import view
 from lqcd._fields.boundary import Boundary
 from lqcd._fields.space import Space
 from lqcd._fields.spinor import SpinorField
-from lqcd._fields.storage import PARITIES
+from lqcd._fields.storage import PARITIES, working_precision
 from lqcd._fields.vector import V, VectorField
 from lqcd._gauge.field import GaugeField
 from lqcd._gauge.links import sloppy_links
@@ -61,7 +61,8 @@ class DomainWallMatrix(EvenOddOperator):
 
     def kernel(self, precision: str) -> core.Moebius:
         if precision not in self._kernels:
-            links = storage_of(sloppy_links(self.U, precision))
+            # The slices share each link, so links of 16 bits would save few bytes, and cost their decoding.
+            links = storage_of(sloppy_links(self.U, working_precision(precision)))
             wilson = core.Wilson(links, None, None, KAPPA, 0, 0, 1, self.boundary)
             sweeps = (self._on_device(sweep, precision) for sweep in self._sweeps)
             self._kernels[precision] = core.Moebius(wilson, self._space.group, *sweeps)

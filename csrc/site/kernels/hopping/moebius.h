@@ -18,17 +18,28 @@ SITE_FN void set_spinor(spinor *to, const spinor *from)
 SITE_CALL void finish_column(const moebius_hop_args *a, const site *x, spinor *column)
 {
     const hop_args *hop = &a->hop;
+    const lqcd_view added = a->spares_cache ? passing_through(hop->y) : hop->y;
+    const lqcd_view result = a->spares_cache ? passing_through(hop->out) : hop->out;
     const int first = first_own_slice(a), item = x->item * a->sweep.slices + first;
     spinor rooms[LQCD_MAX_SLICES / CREW_SIZE];
     const spinor *y[LQCD_MAX_SLICES / CREW_SIZE];
     UNROLLED_ON_GPU (s, own_slices(a))
-        y[s] = is_present(hop->y) ? view_spinor(&rooms[s], &hop->y, *x, item + s) : 0;
+        y[s] = is_present(hop->y) ? view_spinor(&rooms[s], &added, *x, item + s) : 0;
     sweep_column(column, &a->sweep);
     UNROLLED_ON_GPU (s, own_slices(a)) {
         spinor out;
         spinor_scale(&out, splat(hop->a), &column[first + s]);
         if (is_present(hop->y)) spinor_add_real(&out, splat(hop->b), y[s]);
-        store_spinor(hop->out, *x, item + s, &out);
+        store_spinor(result, *x, item + s, &out);
+    }
+}
+
+/* All but the first way's, which is loaded at once. */
+SITE_FN void ask_for_links(const hop_args *a, site x)
+{
+    UNROLLED (turn, (8 + CREW_SIZE - 1) / CREW_SIZE) {
+        const int way = 7 - crew_member() - turn * CREW_SIZE;
+        if (way > 0) ask_for_link(&a->links, way % 2 ? periodic_neighbor(x, way / 2, -1) : x, way / 2);
     }
 }
 
@@ -37,6 +48,7 @@ SITE_FN void moebius_hop(const moebius_hop_args *a, site x, real *sums)
     if (!enter_region(&x, a->hop.region)) return;
     CREW_ROOM(spinor, column, LQCD_MAX_SLICES);
     const int together = a->hop.local.flavours;
+    if (a->asks_early) ask_for_links(&a->hop, x);
     site slice = x;
     UNROLLED_ON_GPU (turn, own_slices(a) / together) {
         const int s = first_own_slice(a) + turn * together;
@@ -52,11 +64,12 @@ SITE_FN void moebius_hop(const moebius_hop_args *a, site x, real *sums)
 
 #define SWEEP_MEMBERS                                                                                        \
     OUT(hop.out, SPINORS), IN(hop.in, SPINORS), IN(hop.y, SPINORS, OPTIONAL), CONSTANT(sweep.slices),        \
-        CONSTANT(sweep.kind), CONSTANT(sweep.dagger)
+        CONSTANT(sweep.kind), CONSTANT(sweep.dagger), CONSTANT(spares_cache)
 
 KERNEL(moebius_hop, TRAITS(.flops = 18000, .tuned = true, .fixed_extent = true, .only_from_c = true),
        SWEEP_MEMBERS, LINKS(hop.links), IN(hop.halo, REALS(12), OPTIONAL), CONSTANT(hop.local.flavours),
-       CONSTANT(hop.dagger), CONSTANT(hop.phased), CONSTANT(hop.complex_phases), CONSTANT(hop.links_once))
+       CONSTANT(hop.dagger), CONSTANT(hop.phased), CONSTANT(hop.complex_phases), CONSTANT(hop.links_once),
+       CONSTANT(asks_early))
 
 SITE_FN void moebius_sweep(const moebius_sweep_args *a, site x, real *sums)
 {
