@@ -4,6 +4,8 @@
 extern __shared__ uint4 crew_rooms[];
 
 #define CREW_ROOM(type, name, most) type *const name = (type *)((char *)crew_rooms + threadIdx.x * CREW_BYTES)
+/* The same room as numbers, for crews whose warps take the same number at many sites. */
+#define CREW_NUMBER(i) ((cplx *)crew_rooms)[(i)*LQCD_WARP + threadIdx.x]
 #define IN_SEQUENCE(i, count) _Pragma("unroll 12") for (int i = 0; i < (count); i++)
 
 SITE_FN int crew_member() { return threadIdx.y; }

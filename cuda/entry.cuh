@@ -68,6 +68,7 @@ extern "C" __global__ void __launch_bounds__(MAX_THREADS, 1)
         if (!RANGED) box_point(x.coordinate, frame.geometry.extent, x.index, x.parity);
         NAME(&args, x, sums);
     }
+    if (!ROWS_ARE_ITEMS && threadIdx.y) return; /* a crew's first member has its sums */
     const size_t tiles = (frame.indices + LQCD_WARP - 1) / LQCD_WARP;
     UNROLLED (k, SUMS) {
         const double total = over_warp(sums[k], MAXIMA);

@@ -43,7 +43,11 @@ static int most_crews(const lqcd_job *job)
 static lqcd_shape default_shape(const lqcd_job *job)
 {
     const int rows = row_count(job);
-    if (!job->kernel->traits.tuned) return (lqcd_shape){LQCD_UNTUNED_THREADS / (job->large ? 1 : 2), 1, 0};
+    const lqcd_traits *traits = &job->kernel->traits;
+    enum { FEW_WARPS = 256 }; /* of a solver's kernel, which are spread over all processors */
+    if (traits->only_from_c && !traits->tuned && !traits->ranged && tile_count(job) * rows <= FEW_WARPS)
+        return (lqcd_shape){LQCD_WARP, 1, 0};
+    if (!traits->tuned) return (lqcd_shape){LQCD_UNTUNED_THREADS / (job->large ? 1 : 2), 1, 0};
     const int slab = job->large && slab_fits(job, 4) ? 4 : 0;
     if (job->crew.size) return (lqcd_shape){most_crews(job), 1, slab};
     const int together = rows % 4 == 0 ? 4 : rows % 2 == 0 ? 2 : 1;

@@ -15,9 +15,23 @@ lqcd_launch_listener *lqcd_swap_listener(lqcd_launch_listener *listener)
     return before;
 }
 
+/* Up to about two warps for each of a GPU's processors, a launch takes as long as one thread does. Lattices
+ * below 8^4 are mostly for tests, which are to run the kernels of large ones. */
+static bool is_small(const lqcd_lattice *lattice, lqcd_work work)
+{
+    enum { WARP = 32, FEWEST_WARPS = 64, MOST_WARPS = 256 };
+    const lqcd_int sites = lqcd_sites_of_parity(lattice), rows = work.items << (work.parity == LQCD_BOTH);
+    return !lattice->geometry.split && sites % WARP == 0 && sites / WARP >= FEWEST_WARPS &&
+           sites / WARP * rows <= MOST_WARPS;
+}
+
 lqcd_job lqcd_job_for(const lqcd_lattice *lattice, const lqcd_kernel *kernel, const void *args,
                       lqcd_work work)
 {
+    if (work.crew_if_small.size && is_small(lattice, work)) {
+        work.crew = work.crew_if_small;
+        work.registers = 0;
+    }
     lqcd_job job = {.kernel = kernel,
                     .args = args,
                     .frame = {.geometry = lattice->geometry,

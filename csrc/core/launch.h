@@ -11,6 +11,7 @@ typedef struct {
     lqcd_bits skip; /* bit i: leave item i, and its sums, alone */
     int registers;  /* in place of the kernel's trait */
     lqcd_crew crew;
+    lqcd_crew crew_if_small; /* for a launch of few, whole warps on an unsplit lattice */
     const lqcd_sums *sums;
     bool add_to_sums;
     bool more_to_add; /* the host need not see these sums yet */

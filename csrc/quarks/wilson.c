@@ -127,6 +127,7 @@ lqcd_status lqcd_wilson_hop(const lqcd_wilson *dirac, const lqcd_hop *hop)
     lqcd_wilson_set_phases(&args, dirac, hop->dropped);
     if (dirac->spatial_weight != 1) args.phased |= LQCD_TIME_WEIGHTED;
     work.registers = register_limit(&args, work.items);
+    work.crew_if_small = (lqcd_crew){8, 8 * dirac->local.flavours * 6 * (int)sizeof(lqcd_complex)};
     if (!lattice->geometry.split) return launch(lattice, &args, work);
     return lqcd_wilson_with_halo(lattice, &args, *format, hop->dropped, launch_region,
                                  &(hop_launch){lattice, &args, work});

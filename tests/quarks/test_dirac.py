@@ -243,3 +243,11 @@ def test_quda_values(name, lattice):
         assert_close(
             [np.vdot(r, r).real, overlap.real, overlap.imag], expected, 1e-11 if key == "solution" else 1e-13
         )
+
+
+@pytest.mark.parametrize("precision", ["double", "half"])
+def test_a_lone_column_equals_one_of_many_where_a_gpu_shares_its_sites_among_crews(precision):
+    U = GaugeField.random(make_lattice((4, 8, 8, 16)), 1, width=0.4).convert(precision=precision)
+    N = Dirac(U, kappa=0.12, csw=1.5, mu=0.3, epsilon=0.2, boundary=PHASES).schur(symmetric=False)
+    psi = SpinorField.gaussian(U.lattice, 2, (5, 2), precision=precision, parity="even")
+    assert_close(N @ psi[3], (N @ psi)[3], TOLERANCE[precision])

@@ -1,16 +1,34 @@
 /* The Wilson operator: one kernel, with any clover term and twist, and the packing of its halo. */
 #include "site/access.h"
 
+#include "site/crew.h"
 #include "site/hops.h"
 #include "site/local_term.h"
 #include "site/regions.h"
+#if CREW_SIZE == 8
+#include "site/hops_in_crews.h"
+#endif
 
 SITE_FN void apply_factor(spinor *psi, const hop_args *a, int factor, const site *x)
 {
     if (factor != LQCD_FACTOR_ONE) apply_local_term(psi, &a->local, factor == LQCD_FACTOR_INVERSE, x);
 }
 
-/* Stores a P hopped + b Q y, where `hopped` may be NULL, and takes the sums. */
+/* Stores a hopped + b added for one flavour, and takes the sums. `hopped` may be NULL. */
+SITE_FN void store_flavour(const hop_args *a, const site *x, int item, const spinor *hopped,
+                           const spinor *added, real *sums)
+{
+    spinor room, out;
+    spinor_scale(&out, splat(hopped ? a->a : a->b), hopped ? hopped : added);
+    if (hopped && a->q != LQCD_FACTOR_NONE) spinor_add_real(&out, splat(a->b), added);
+    if (a->summed && is_present(a->probe))
+        add_spinor_products(sums, view_spinor(&room, &a->probe, *x, item), &out);
+    else if (a->summed)
+        add_spinor_norm(sums, &out);
+    store_spinor(a->out, *x, item, &out);
+}
+
+/* Stores a P hopped + b Q y. */
 SITE_FN void finish_site(const hop_args *a, const site *x, spinor *hopped, real *sums)
 {
     const int flavours = a->local.flavours, first = x->item * flavours;
@@ -22,24 +40,24 @@ SITE_FN void finish_site(const hop_args *a, const site *x, spinor *hopped, real 
     }
     UNROLLED_ON_GPU (f, flavours) {
         const spinor *added = a->q == LQCD_FACTOR_ONE ? view_spinor(&y[f], &a->y, *x, first + f) : &y[f];
-        spinor room, out;
-        spinor_scale(&out, splat(hopped ? a->a : a->b), hopped ? &hopped[f] : added);
-        if (hopped && a->q != LQCD_FACTOR_NONE) spinor_add_real(&out, splat(a->b), added);
-        if (a->summed && is_present(a->probe))
-            add_spinor_products(sums, view_spinor(&room, &a->probe, *x, first + f), &out);
-        else if (a->summed)
-            add_spinor_norm(sums, &out);
-        store_spinor(a->out, *x, first + f, &out);
+        store_flavour(a, x, first + f, hopped ? &hopped[f] : 0, added, sums);
     }
 }
 
 SITE_FN void hop(const hop_args *a, site x, real *sums)
 {
-    if (!enter_region(&x, a->region)) return;
     spinor hopped[2];
+#if CREW_SIZE == 8
+    spinor y[2];
+    hop_in_crew(hopped, y, a, x);
+    UNROLLED (f, a->local.flavours)
+        if (crew_member() == 0) store_flavour(a, &x, x.item * a->local.flavours + f, &hopped[f], &y[f], sums);
+#else
+    if (!enter_region(&x, a->region)) return;
     const site here = x;
     sum_hops(hopped, a, &here);
     finish_site(a, &here, hopped, sums);
+#endif
 }
 
 #define LOCAL_MEMBERS                                                                                        \
