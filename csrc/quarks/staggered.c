@@ -89,7 +89,11 @@ static int columns_together(int columns)
 }
 
 /* Fewer registers let a GPU run more threads, until they spill. These were the best on an H100. */
-static int register_limit(int precision) { return precision == LQCD_DOUBLE ? 0 : 128; }
+static int register_limit(int precision, int together)
+{
+    if (precision == LQCD_DOUBLE) return 0;
+    return precision == LQCD_SINGLE && together > 1 ? 168 : 128;
+}
 
 /* An item is left out if all its columns are. */
 static lqcd_bits skipped_items(lqcd_bits columns, int together)
@@ -137,7 +141,7 @@ lqcd_status lqcd_staggered_hop(const lqcd_staggered *hopping, lqcd_application a
                       .work = {.items = format->items / together,
                                .parity = format->parity,
                                .skip = skipped_items(application.skip, together),
-                               .registers = register_limit(format->precision),
+                               .registers = register_limit(format->precision, together),
                                .sums = summed ? application.sums : NULL},
                       .depth = hopping->long_links.precision == LQCD_ABSENT ? 1 : LQCD_LONG_HOP};
     LQCD_TRY(hop.lattice->geometry.split ? hop_with_halo(&hop, source)
