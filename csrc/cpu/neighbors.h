@@ -69,3 +69,16 @@ SITE_FN site across_edge(site x, int mu)
     x.lane = unaligned(x).lane ^ x.geometry->lane_bit[mu];
     return x;
 }
+
+/* view_reals for a kernel that follows some thirty streams at once. They would push each other's prefetches
+ * out of the cache, so it asks only for the next records, and for the nearest cache. */
+SITE_FN const real *view_one_of_many(real *room, int count, const lqcd_view *field, site x, int item,
+                                     bool once)
+{
+    if (RARELY(!is_native(field, &x))) return view_reals(room, count, field, x, item, once);
+    const char *record = locate_rows(field, NATIVE, count, &x, item).first;
+    const size_t bytes = count * sizeof(real), distance = count > 6 ? bytes : 2 * bytes;
+    UNROLLED (line, (int)((bytes + CACHE_LINE - 1) / CACHE_LINE))
+        __builtin_prefetch(record + distance + (size_t)line * CACHE_LINE);
+    return (const real *)record;
+}

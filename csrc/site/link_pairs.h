@@ -7,6 +7,12 @@
 
 #include "site/access.h"
 
+#if ROOM_FOR_SUMS
+#define view_one_of_many view_reals
+#else
+#include NEIGHBORS_BACK_END
+#endif
+
 #define LINK_PAIRS REALS(36) | LQCD_SIZE_BIT(24) | LQCD_SIZE_BIT(18), ITEMS(4)
 
 /* The rows of a unitary matrix are a, b and z conj(a x b), where z is its determinant. */
@@ -59,13 +65,13 @@ SITE_FN const su3 *view_link_pair(su3 room[2], const lqcd_view *field, site x, i
 {
     real packed[24];
     if (HAS_REALS(*field, 24)) {
-        const real *code = view_reals(packed, 24, field, x, mu, once);
+        const real *code = view_one_of_many(packed, 24, field, x, mu, once);
         UNROLLED_ON_GPU (side, 2) unitary_from_twelve(&room[side], &code[side ? 12 : 0]);
     } else if (HAS_REALS(*field, 18)) {
-        const real *code = view_reals(packed, 18, field, x, mu, once);
+        const real *code = view_one_of_many(packed, 18, field, x, mu, once);
         UNROLLED_ON_GPU (side, 2) unitary_from_nine(&room[side], &code[side ? 9 : 0]);
     } else if (HAS_REALS(*field, 36)) {
-        return (const su3 *)view_reals((real *)room, 36, field, x, mu, once);
+        return (const su3 *)view_one_of_many((real *)room, 36, field, x, mu, once);
     }
     return room;
 }

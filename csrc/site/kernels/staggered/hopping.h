@@ -12,7 +12,8 @@
 
 SITE_FN const color *load_color(color *room, const lqcd_view *field, site x, int item)
 {
-    stream_reals((real *)room, 6, field, unaligned(x), item, false);
+    color decoded;
+    set_color(room, (const color *)view_one_of_many((real *)&decoded, 6, field, unaligned(x), item, false));
     align_reals((real *)room, 6, x);
     return room;
 }
