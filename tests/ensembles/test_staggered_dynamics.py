@@ -20,6 +20,7 @@ TERMS = {
     "four flavours": lambda: lqcd.Determinant(hisq(-0.2), 1),
     "a ratio of masses": lambda: lqcd.Determinant(hisq(0.1), 2 / 4, over=hisq(0.3)),
     "charm over a regulator": lambda: lqcd.Determinant(hisq(0.6, naik_epsilon=-0.2), 1 / 4, over=hisq(1)),
+    "derived links": lambda: lqcd.Determinant(lambda U: lqcd.Staggered(U.stout(0.1, 1), mass=0.3), 1),
     "stout": lambda: lqcd.Stout(lqcd.Determinant(lambda U: lqcd.Staggered(U, mass=0.2), 1 / 4), 0.15, 2),
 }
 
