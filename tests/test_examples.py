@@ -23,6 +23,9 @@ SMALL = {
     "taste_splitting": f"extents, mass, plateau = (4, 4, 4, 8), 0.3, (1, 2); {CHAIN}",
     "residual_mass": "extents, lengths, plateau, configurations = (4, 4, 4, 4), (2, 4), (2, 2), 1",
     "own_observable": f"extents = (4, 4, 4, 4); {CHAIN}",
+    "axial_charge": f"extents, kappa, sink_time = (4, 4, 4, 8), 0.12, 3; {CHAIN}",
+    "distillation": f"extents, kappa, mode_count, plateau = (4, 4, 4, 8), 0.12, 6, (1, 2); {CHAIN}",
+    "quark_renormalization": f"extents, kappa = (4, 4, 4, 4), 0.11; {CHAIN}",
     "own_action": "extents, trajectories, thermalization = (2, 2, 2, 4), 10, 4",
 }
 
