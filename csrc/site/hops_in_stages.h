@@ -153,7 +153,7 @@ SITE_CALL void cross_edges(half_spinor *halves, const ways *w, const hop_args *a
 
 /* A colour at a time, whose four sums fit in the registers. Memory has little else to do meanwhile, so this
  * asks for the next site's neighbours in time. Those in space have been read not long ago, but a batch
- * has pushed those along z, and the one ahead along y, out of the nearer caches. */
+ * or a doublet has pushed those along z, and the one ahead along y, out of the nearer caches. */
 SITE_FN void add_halves(bool dagger, spinor *hopped, const half_spinor *halves, const spinor **from,
                         bool is_batch)
 {
@@ -197,6 +197,6 @@ SITE_CALL void sum_hops(spinor *hopped, const hop_args *a, const site *x)
             cross_edges(halves, w, a, x, item);
         if (RARELY(a->phased & LQCD_TIME_WEIGHTED))
             UNROLLED (behind, 2) weigh_time_hop(&halves[6 + behind], a);
-        WITH_CONSTANT(dagger, add_halves, &hopped[f], halves, from, a->in.items > 2);
+        WITH_CONSTANT(dagger, add_halves, &hopped[f], halves, from, a->in.items > 1);
     }
 }
