@@ -9,8 +9,9 @@ from lqcd._runtime.comm import Group, raising_on_all
 from lqcd._runtime.errors import DeviceError
 from lqcd._runtime.fork_safe import fork_waits
 
-CALLED_FROM_C = ("GroupStart", "GroupEnd", "Send", "Recv", "AllGather", "GetErrorString")
+CALLED_FROM_C = ("GroupStart", "GroupEnd", "Send", "Recv", "AllGather", "AllReduce", "GetErrorString")
 IN_PROGRESS = 7
+RANKS_FOR_A_TREE = 64  # where NCCL's own estimates of latency favour it clearly over a ring
 
 
 class UniqueId(ctypes.Structure):
@@ -20,7 +21,12 @@ class UniqueId(ctypes.Structure):
 class Calls(ctypes.Structure):
     """`lqcd_nccl` in csrc/core/nccl.h."""
 
-    _fields_ = tuple((name, ctypes.c_void_p) for name in ("communicator", *CALLED_FROM_C))
+    _fields_ = (
+        ("communicator", ctypes.c_void_p),
+        ("rank", ctypes.c_int),
+        ("ranks_for_a_tree", ctypes.c_int),
+        *((name, ctypes.c_void_p) for name in CALLED_FROM_C),
+    )
 
 
 @functools.cache
@@ -61,8 +67,10 @@ class Communicator:
         comm.Bcast(key.bytes)
         with raising_on_all(comm):
             self._call("CommInitRank", ctypes.byref(self._handle), comm.size, key, comm.rank)
-        functions = (getattr(_library(), f"nccl{name}") for name in CALLED_FROM_C)
-        self.calls = Calls(self._handle, *(ctypes.cast(function, ctypes.c_void_p) for function in functions))
+        functions = (
+            ctypes.cast(getattr(_library(), f"nccl{name}"), ctypes.c_void_p) for name in CALLED_FROM_C
+        )
+        self.calls = Calls(self._handle, comm.rank, RANKS_FOR_A_TREE, *functions)
         group.lookout.watch_library(self._fault)
 
     def _call(self, name: str, *arguments: Any) -> None:

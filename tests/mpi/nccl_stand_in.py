@@ -12,6 +12,7 @@ KEY = bytes(range(128))
 FAILURE = ctypes.create_string_buffer(b"invalid argument")
 Message = ctypes.CFUNCTYPE(c_int, c_void_p, c_size_t, c_int, c_int, c_void_p, c_void_p)
 Gathering = ctypes.CFUNCTYPE(c_int, c_void_p, c_void_p, c_size_t, c_int, c_void_p, c_void_p)
+Reduction = ctypes.CFUNCTYPE(c_int, c_void_p, c_void_p, c_size_t, c_int, c_int, c_void_p, c_void_p)
 
 
 def memory(address, size):
@@ -21,13 +22,14 @@ def memory(address, size):
 class Library:
     def __init__(self, comm):
         self.comm, self.group = comm.Dup(), []
-        self.exchanges = self.gatherings = 0
+        self.exchanges = self.gatherings = self.reductions = 0
         self.ncclGroupStart = ctypes.CFUNCTYPE(c_int)(lambda: SUCCESS)
         self.ncclGroupEnd = ctypes.CFUNCTYPE(c_int)(self._end_group)
         self.ncclSend, self.ncclRecv = (
             Message(self._queuing(post)) for post in (self.comm.Isend, self.comm.Irecv)
         )
         self.ncclAllGather = Gathering(self._gather)
+        self.ncclAllReduce = Reduction(self._reduce)
         text = ctypes.CFUNCTYPE(c_void_p, c_int)(lambda result: ctypes.addressof(FAILURE))
         self.ncclGetErrorString = ctypes.cast(text, ctypes.CFUNCTYPE(c_char_p, c_int))
 
@@ -53,6 +55,14 @@ class Library:
         self.gatherings += 1
         self.on_gathering()
         self.comm.Allgather(memory(own, size), memory(everyones, size * self.comm.size))
+        return SUCCESS
+
+    def _reduce(self, data, result, size, kind, operation, communicator, stream):
+        """Only the sum of signed bytes, in place."""
+        if data != result or kind or operation:
+            return INVALID_ARGUMENT
+        self.reductions += 1
+        self.comm.Allreduce(MPI.IN_PLACE, [MPI.buffer.fromaddress(result, size), MPI.INT8_T])
         return SUCCESS
 
     def ncclGetVersion(self, code):

@@ -41,6 +41,17 @@ def test_both_transports_give_the_same_bits(method):
     assert_close(*solutions, 0)
 
 
+def test_sums_of_many_ranks_have_the_same_bits_through_a_tree(monkeypatch):
+    comm, before = WORLD.Dup(), LIBRARY.reductions
+    (through_a_ring,) = whole_jobs.solve(make_links(lqcd.Lattice(EXTENTS, comm=WORLD)))
+    assert LIBRARY.reductions == before
+    monkeypatch.setattr(nccl, "RANKS_FOR_A_TREE", WORLD.size)
+    (through_a_tree,) = whole_jobs.solve(make_links(lqcd.Lattice(EXTENTS, comm=comm)))
+    assert LIBRARY.reductions > before
+    assert_close(through_a_tree.to_array(), through_a_ring.to_array(), 0)
+    comm.Free()
+
+
 def test_an_iteration_does_not_call_mpi(U, monkeypatch):
     D, b, calls = lqcd.Dirac(U, kappa=0.12), lqcd.SpinorField.gaussian(U.lattice, 0), []
     group = U.lattice._group
