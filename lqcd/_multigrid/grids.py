@@ -14,6 +14,8 @@ Block = tuple[int, ...]
 
 DIRECTIONS = [(mu, step) for mu in range(4) for step in (-1, 1)]
 LIKED_EDGES = (4, 3, 5, 6, 2)
+# Where time is joined at least twice as strongly as space, low modes are smooth over longer stretches of it.
+ANISOTROPIC, SHORT_EDGES, LONG_EDGES = 2, (3, 4, 5, 6, 2), (8, 6, 10, 7, 5, 4, 3, 2)
 SLOTS_AT_ONCE = 8  # keeps a block's numbers a multiple of the vector lanes
 
 
@@ -85,16 +87,15 @@ class Grid:
         return sources, np.concatenate(faces), tuple(sizes)
 
 
-def _default_edge(extent: int) -> int:
-    even = [edge for edge in LIKED_EDGES if extent % (2 * edge) == 0]
-    return (
-        even or [edge for edge in (*LIKED_EDGES, 7, 1) if extent % edge == 0 and (extent > 2 or edge == 1)]
-    )[0]
+def _default_edge(extent: int, liked: Block) -> int:
+    even = [edge for edge in liked if extent % (2 * edge) == 0]
+    return (even or [edge for edge in (*liked, 7, 1) if extent % edge == 0 and (extent > 2 or edge == 1)])[0]
 
 
-def default_block(extents: Block) -> Block:
-    """Edges near 4, if possible such that the coarse extents are even."""
-    block = tuple(map(_default_edge, extents))
+def default_block(extents: Block, anisotropy: float = 1) -> Block:
+    """Edges near 4, or with an anisotropy near (3, 3, 3, 8), that if possible leave even extents."""
+    space, time = (SHORT_EDGES, LONG_EDGES) if anisotropy >= ANISOTROPIC else (LIKED_EDGES, LIKED_EDGES)
+    block = tuple(map(_default_edge, extents, (space, space, space, time)))
     return (
         block
         if math.prod(block) >= 8

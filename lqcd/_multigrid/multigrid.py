@@ -56,7 +56,7 @@ class Multigrid(Preconditioning):
 
     `levels` is 2 or 3. `block` is the (x, y, z, t) extents of the sites that become one coarse site, and
     `vectors` the number of near-null vectors, rounded up to a multiple of 8. Each may be a list of two, for
-    both coarsenings. What is left out follows from the lattice.
+    both coarsenings. What is left out follows from the lattice and from D's anisotropy.
 
     It also serves any other Dirac operator on the lattice. Another kappa, mu or epsilon needs only new
     local inverses. It follows other links by itself, and renews only what has gone stale.
@@ -75,9 +75,9 @@ class Multigrid(Preconditioning):
         progress: bool = True,
     ) -> None:
         self._lattice = _lattice_of(D)
-        coarsening_of(D)  # refuses an action that has none
+        anisotropy = coarsening_of(D).anisotropy()  # refuses an action that has none
         require_same(self._lattice, levels=levels, block=block, vectors=vectors)
-        self._plans = planned(self._lattice, levels, block, vectors, self._tuning)
+        self._plans = planned(self._lattice, levels, block, vectors, self._tuning, anisotropy)
         check_memory(self._lattice, self._plans, self._tuning)
         self._aggregations = [Aggregation(self._lattice, plan) for plan in self._plans]
         self._rng, self._lock = as_random(seed), ForkSafeLock()

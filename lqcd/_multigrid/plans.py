@@ -72,12 +72,16 @@ def _plan(grid: Grid, block: Any, vectors: int | None, default: int, numbers_a_s
     return Plan(grid, edges, rounded)
 
 
-def _coarsenings(lattice: Lattice, levels: int | None, block: Any, vectors: Any) -> list[Plan]:
+def _coarsenings(
+    lattice: Lattice, levels: int | None, block: Any, vectors: Any, anisotropy: float
+) -> list[Plan]:
     blocks = _per_level("block", block, not np.iterable(block) or not any(map(np.iterable, block)))
     counts = _per_level("vectors", vectors, not np.iterable(vectors))
     if levels is not None and checks.integer("levels", levels, 2, 3) <= max(len(blocks), len(counts)):
         raise ValueError("two levels take one block and one number of vectors")
-    first = _plan(Grid(block_of(lattice).extents, coarse=False), blocks[0], counts[0], DEFAULT_VECTORS[0], 6)
+    fine = Grid(block_of(lattice).extents, coarse=False)
+    edges = default_block(fine.extents, anisotropy) if blocks[0] is None else blocks[0]
+    first = _plan(fine, edges, counts[0], DEFAULT_VECTORS[0], 6)
     grid = first.grid.coarsened(first.block)
     if levels is None and len(blocks) == len(counts) == 1:
         levels = 3 if math.prod(default_block(grid.extents)) >= 8 and grid.sites > 64 else 2
@@ -90,12 +94,14 @@ def _coarsenings(lattice: Lattice, levels: int | None, block: Any, vectors: Any)
     return [first, _plan(grid, (*blocks, None)[1], (*counts, None)[1], DEFAULT_VECTORS[1], first.vectors)]
 
 
-def planned(lattice: Lattice, levels: int | None, block: Any, vectors: Any, tuning: Tuning) -> list[Plan]:
+def planned(
+    lattice: Lattice, levels: int | None, block: Any, vectors: Any, tuning: Tuning, anisotropy: float
+) -> list[Plan]:
     """The coarsenings for a user's options.
 
     A small coarsest level would do little but wait for messages, so each rank then solves all of it.
     """
-    *finer, last = _coarsenings(lattice, levels, block, vectors)
+    *finer, last = _coarsenings(lattice, levels, block, vectors, anisotropy)
     whole = Grid(tuple(np.multiply(last.operator_grid.extents, lattice.grid).tolist()))
     gathered = last._replace(whole=whole)
     is_small = gathered.operator_rows <= tuning.direct_size or (

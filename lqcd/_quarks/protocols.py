@@ -53,5 +53,8 @@ class Coarsening(Protocol):
     def mass_over(self, base: Any) -> Mass | None:
         """This operator in terms of the M of `base`, if it differs from that only so and in its links."""
 
+    def anisotropy(self) -> float:
+        """How much stronger a hop along time is than one in space."""
+
     def one_flavour(self) -> Any:
         """The operator whose near-null vectors serve this one."""

@@ -5,6 +5,7 @@ import pytest
 from support import assert_close, fitted_blocks, make_lattice, make_links, make_open_links
 
 import lqcd
+from lqcd._multigrid.grids import default_block
 
 EXTENTS = (4, 4, 4, 8)
 ALL = {"mass": 0.0, "csw": 1.4, "csw_t": 0.9, "xi": 2.5, "nu": 1.2, "cF": 1.2, "exponential": True}
@@ -50,3 +51,11 @@ def test_regulated_terms_and_their_factor_are_the_same_with_multigrid():
     assert term.iterations <= 30
     for by_bicgstab, by_multigrid in zip(*results, strict=True):
         assert_close(by_multigrid, by_bicgstab, 1e-7)
+
+
+def test_default_blocks_are_long_in_time_on_anisotropic_lattices():
+    assert default_block((24, 24, 24, 128), 3.4) == (3, 3, 3, 8)
+    assert default_block((16, 20, 4, 36), 3.4) == (4, 5, 2, 6)
+    assert default_block((24, 24, 24, 128), 1.5) == (4, 4, 4, 4)
+    D = lqcd.Dirac(make_links(lqcd.Lattice((4, 2, 2, 16))), mass=0.1, xi=3)
+    assert "2x1x1x8" in str(lqcd.Multigrid(D, levels=2, vectors=8))

@@ -62,5 +62,8 @@ class WilsonCoarsening:
             return None
         return Mass(scale, own.local.twist, own.local.flip, own.local.flavours)
 
+    def anisotropy(self) -> float:
+        return 1 / self._matrix.spatial_weight
+
     def one_flavour(self) -> Any:
         return self._D.replace(epsilon=None) if self._D.doublet else self._D
