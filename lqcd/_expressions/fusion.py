@@ -281,7 +281,8 @@ class Fusion:
 
 
 def _pick_totals(places: Sequence[tuple[int, int]], shape: tuple[int, ...], *sums: np.ndarray) -> np.ndarray:
-    return np.array([sums[launch][row] for launch, row in places]).reshape(shape)
+    picked = [sums[launch][row] for launch, row in places]
+    return np.reshape(picked, shape) if shape else picked[0]
 
 
 PICK_TOTALS = Operation("the sum over sites", _pick_totals)

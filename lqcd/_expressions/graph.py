@@ -62,12 +62,13 @@ class Operation:
 class Node:
     """`make` gives the same node for the same operation on the same operands, so equal work is shared."""
 
-    __slots__ = ("__weakref__", "operands", "operation", "options", "type")
+    __slots__ = ("__weakref__", "operands", "operation", "options", "stand_in", "type")
 
     def __init__(
         self, operation: Operation, operands: Sequence["Node"], options: tuple[Any, ...], type: Any
     ) -> None:
         self.operation, self.operands, self.options, self.type = operation, operands, options, type
+        self.stand_in: Any = None  # the class that users meet it as, once it has been looked up
 
     @property
     def is_site(self) -> bool:

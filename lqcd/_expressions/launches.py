@@ -1,6 +1,8 @@
 """Runs the kernels of a fused graph."""
 
+import functools
 import math
+import operator
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -88,7 +90,7 @@ class _Launch:
             numbers=np.concatenate(given, axis=None, dtype=complex) if given else 0,
             table=table.address,
             first_row=code.first_row,
-            ghost_directions=int(np.bitwise_or.reduce([0, *code.directions])),
+            ghost_directions=functools.reduce(operator.or_, code.directions, 0),
             **{f"in[{i}]": storages[field] for i, field in enumerate(code.fields)},
         )
 

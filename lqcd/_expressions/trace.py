@@ -133,7 +133,7 @@ class TracedValue(Traced):
             TracedValue._classes[stands_for["kind"]] = cls
 
     def _new(self, node: Node) -> Any:
-        return _class_for(node.type)(node, self._trace)
+        return (node.stand_in or _class_for(node))(node, self._trace)
 
     def _operand(self, other: Any) -> Node | None:
         """The node of a field, an array or a number, traced or not. None for anything else."""
@@ -169,9 +169,9 @@ def _class_of_kind(kind: type | None) -> type[TracedValue]:
     return next((TracedValue._classes[base] for base in bases if base in TracedValue._classes), TracedValue)
 
 
-def _class_for(own: Any) -> type[TracedValue]:
-    """For a node's type."""
-    return _class_of_kind(own.kind if isinstance(own, FieldType) else own.__class__)
+def _class_for(node: Node) -> type[TracedValue]:
+    node.stand_in = _class_of_kind(node.type.kind if isinstance(node.type, FieldType) else node.type.__class__)
+    return node.stand_in
 
 
 def can_be_traced(field: Any) -> bool:
@@ -179,7 +179,7 @@ def can_be_traced(field: Any) -> bool:
 
 
 def _lifted(trace: Trace, value: Any) -> Node | None:
-    if isinstance(value, numbers.Complex | np.ndarray):
+    if isinstance(value, (float, int, np.ndarray, numbers.Complex)):
         return trace.array(value)
     if isinstance(value, Field):
         return trace.field(value) if can_be_traced(value) else None
@@ -189,7 +189,7 @@ def _lifted(trace: Trace, value: Any) -> Node | None:
 
 
 def wrapped(node: Node, trace: Trace = LITERALS) -> Any:
-    return _class_for(node.type)(node, trace)
+    return (node.stand_in or _class_for(node))(node, trace)
 
 
 def node_of(value: TracedValue) -> Node:

@@ -119,9 +119,12 @@ class TracedArray(TracedValue, kind=ArrayType):
     """What a sum over the lattice gives under `jit` or `grad`, and what a number that varies becomes."""
 
     def _apply(self, function: Any, *values: Any) -> Any:
-        nodes: list[Any] = [self._operand(np.array(v) if isinstance(v, list | tuple) else v) for v in values]
-        if not all(node and type(node.type) is ArrayType for node in nodes):
-            return NotImplemented
+        nodes = []
+        for value in values:
+            node = self._operand(np.array(value) if isinstance(value, (list, tuple)) else value)
+            if node is None or type(node.type) is not ArrayType:
+                return NotImplemented
+            nodes.append(node)
         return TracedArray(arrays.elementwise(function, *nodes), self._trace)
 
     __add__, __radd__ = _operator(np.add), _operator(np.add, True)
