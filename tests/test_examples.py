@@ -26,6 +26,8 @@ SMALL = {
     "axial_charge": f"extents, kappa, sink_time = (4, 4, 4, 8), 0.12, 3; {CHAIN}",
     "distillation": f"extents, kappa, mode_count, plateau = (4, 4, 4, 8), 0.12, 6, (1, 2); {CHAIN}",
     "quark_renormalization": f"extents, kappa = (4, 4, 4, 4), 0.11; {CHAIN}",
+    "metadynamics": "extents, smearing_steps, trajectories, thermalization = (2, 2, 2, 4), 1, 4, 2",
+    "trained_smearing": "extents, smearing_steps, configurations, updates = (2, 2, 2, 4), 1, 4, 2",
     "own_action": "extents, trajectories, thermalization = (2, 2, 2, 4), 10, 4",
 }
 

@@ -13,6 +13,7 @@ from typing import Any
 import lqcd
 from lqcd._cli import main as command
 from lqcd._runtime import forecast, services
+from lqcd._runtime.kernel_cache import GENERATED_NAME
 
 EXTENTS = (16, 16, 16, 16)  # large enough for mixed precision and three levels of multigrid
 ACTIONS: dict[str, dict[str, Any]] = {
@@ -69,10 +70,22 @@ def quenched_measurements() -> None:
     lqcd.meson(S, momentum=(1, 0, 0)), lqcd.nucleon(S, S)
 
 
+def smeared_action() -> None:
+    lqcd.Action(lambda U: U.stout(0.1, 2).topological_charge() ** 2).force(links())
+
+
+def other_quarks(kind: Callable[..., Any], source: type, **parameters: Any) -> None:
+    D = kind(links(), mass=0.2, **parameters)
+    lqcd.pion(D.propagator(lqcd.point_source(D.lattice, kind=source)))
+
+
 JOBS: dict[str, Callable[[], object]] = {
     "lqcd validate": partial(command, ["validate", "--device", "cuda"]),
     "lqcd pion": partial(command, ["pion", "--device", "cuda"]),
     "quenched measurements": quenched_measurements,
+    "force of a smeared action": smeared_action,
+    "HISQ: propagator": partial(other_quarks, lqcd.HISQ, lqcd.ColorField),
+    "Moebius: propagator": partial(other_quarks, lqcd.Moebius, lqcd.SpinorField, Ls=8),
 }
 for name, action in ACTIONS.items():
     for multigrid in (False, True):
@@ -91,7 +104,8 @@ for size in (8, 16):
 def kernels_of(name: str) -> list[str]:
     services.compiler.threads = 0  # the other jobs keep the cores busy
     JOBS[name]()
-    return list(dict.fromkeys(services.compiler.forecast.so_far))
+    sources = dict.fromkeys(services.compiler.forecast.so_far)
+    return [source for source in sources if not GENERATED_NAME.search(source)]
 
 
 def main() -> None:

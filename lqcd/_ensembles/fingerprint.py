@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from lqcd._ensembles.action import Action
 from lqcd._ensembles.determinant import Determinant, DeterminantTerm
 from lqcd._ensembles.stout import Stout
 from lqcd._ensembles.term import OwnTerm, Term
@@ -43,8 +44,8 @@ def needs_fingerprint(term: Term) -> bool:
     """The description of one of lqcd's own terms is all of its physics, unless a method has been replaced."""
     if not isinstance(term, OwnTerm) or not type(term).__module__.startswith("lqcd."):
         return True
-    if isinstance(term, Determinant):
-        return True  # Its operator is the user's code.
+    if isinstance(term, Action | Determinant):
+        return True  # Its function is the user's code.
     return bool({"refresh", "action"} & vars(term).keys()) or (
         isinstance(term, Stout) and needs_fingerprint(term._term)
     )

@@ -26,6 +26,7 @@ FLAGS = (
 )
 AVX2 = ("-mavx2", "-mfma")
 FLAGS_FOR_LANES = {8: AVX2, 16: (*AVX2, "-mavx512dq", "-mavx512bw", "-mavx512vl")}
+GPU_REGISTERS = 168  # for a thread; of 128, 168 and no limit, the best on an H100
 
 
 class SiteCode(NamedTuple):
@@ -98,6 +99,6 @@ def kernel_for(code: SiteCode, in_double: bool, cpu_lanes: int | None) -> core.K
         sums=code.sums,
         tuned=True,
         in_double=in_double,
-        registers=int(os.environ.get("LQCD_REGISTERS", 0)),
+        registers=GPU_REGISTERS,
         cpu_loop=_cpu_loop(code.name, code.text, cpu_lanes, 8 if in_double else 4) if cpu_lanes else 0,
     )

@@ -430,3 +430,32 @@ def test_traced_values_neither_escape_nor_change_arguments(U, interpreted):
         lqcd.grad(function)(U)
     with pytest.raises(TypeError, match=r"\*= would change an argument"):
         lqcd.jit(lambda psi: psi.__imul__(2))(SpinorField.zeros(U.lattice))
+
+
+def test_an_actions_checkpoint_keeps_its_state_and_knows_its_physics(tmp_path, interpreted):
+    class Pull:
+        def __init__(self, power):
+            self.power, self.strength = power, 1.0
+
+        def __call__(self, U):
+            return self.strength * U.link_trace() ** self.power
+
+        def state(self):
+            return {"strength": self.strength}
+
+        def restore(self, state):
+            self.strength = state["strength"]
+
+    def chain(function):
+        U = lqcd.GaugeField.unit(lqcd.Lattice((2, 2, 2, 2)))
+        return lqcd.HMC(U, lqcd.Leapfrog([lqcd.Action(function)], 2), checkpoint=tmp_path / str(type(function)))
+
+    first, second = Pull(2), Pull(2)
+    for _ in chain(first).run(2):
+        first.strength += 1
+    chain(second)
+    assert second.strength == 3
+    list(chain(lambda U: U.link_trace()).run(1))
+    for changed in (Pull(3), lambda U: 2 * U.link_trace()):
+        with pytest.raises(ValueError, match="Action"):
+            chain(changed)
