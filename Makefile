@@ -9,7 +9,7 @@ GPU_EXTRA := $(if $(CUDA),[$(CUDA)])
 INSTALL := $(BIN)/pip install --quiet --no-compile --no-build-isolation --editable
 PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -ra -n auto --maxprocesses 4 --dist worksteal
 
-.PHONY: demo test split lint kernels stubs sanitize wheel clean
+.PHONY: demo test split lint kernels stubs docs sanitize wheel clean
 
 demo: .venv/built
 	$(BIN)/lqcd pion
@@ -35,6 +35,10 @@ build/launches/complete: .venv/built
 # Renews the kernels' Python signatures, after a change to a KERNEL line.
 stubs: .venv/built
 	$(BIN)/python tools/kernel_stubs.py > lqcd/_runtime/kernels.pyi
+
+# Builds the manual as a site in build/docs. A warning is an error.
+docs: .venv/built .venv/with-docs
+	$(BIN)/python tools/manual.py
 
 # Runs the tests that lean hardest on the extension under AddressSanitizer and UBSan. This build also shows
 # that Clang has no warnings, and that OpenMP is optional. Python itself leaks at exit, so test_memory.py

@@ -9,7 +9,7 @@ from support import require_mpi, run_python
 import lqcd
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def script_of(page):
@@ -42,3 +42,8 @@ def test_links_lead_somewhere(page):
 
 def test_the_citation_names_this_version():
     assert f"version: {lqcd.__version__}" in (ROOT / "CITATION.cff").read_text().splitlines()
+
+
+def test_the_kernel_that_the_manual_shows_is_a_real_one():
+    (shown,) = re.findall(r"^```c\n(.*?)^```$", (ROOT / "docs/architecture.md").read_text(), flags=re.S | re.M)
+    assert shown in (ROOT / "csrc/site/kernels/gauge/matrices.h").read_text()

@@ -10,7 +10,7 @@ import numpy as np
 from lqcd._expressions import arrays
 from lqcd._expressions.graph import ArrayType, Node, Operation, Shape, memoised
 from lqcd._expressions.subscripts import parse
-from lqcd._expressions.trace import TracedValue, node_of, wrapped
+from lqcd._expressions.trace import TracedValue, can_be_traced, lift, node_of, wrapped
 from lqcd._runtime import checks
 from lqcd._runtime.tracing import TracingError, refuse_step
 
@@ -109,10 +109,24 @@ def _summed(array: Node, axis: Any, keepdims: bool) -> Node:
     return array if shape == array.type.shape else arrays.scatter(array, arrays.positions(kept)[0], shape)
 
 
-def _operator(function: Any, reflected: bool = False) -> Callable[..., Any]:
-    if reflected:
-        return lambda self, other: self._apply(function, other, self)
-    return lambda self, *other: self._apply(function, self, *other)
+def _operator(function: Any) -> Callable[..., Any]:
+    return lambda self: self._apply(function, self)
+
+
+def _arithmetic(function: Any, name: str) -> tuple[Callable[..., Any], Callable[..., Any]]:
+    """An operator and its reflection. A field from outside the function joins the trace."""
+
+    def forward(self: Any, other: Any) -> Any:
+        if can_be_traced(other):
+            return getattr(lift(other), f"__r{name}__", lambda _: NotImplemented)(self)
+        return self._apply(function, self, other)
+
+    def reflected(self: Any, other: Any) -> Any:
+        if can_be_traced(other):
+            return getattr(lift(other), f"__{name}__", lambda _: NotImplemented)(self)
+        return self._apply(function, other, self)
+
+    return forward, reflected
 
 
 class TracedArray(TracedValue, kind=ArrayType):
@@ -127,11 +141,11 @@ class TracedArray(TracedValue, kind=ArrayType):
             nodes.append(node)
         return TracedArray(arrays.elementwise(function, *nodes), self._trace)
 
-    __add__, __radd__ = _operator(np.add), _operator(np.add, True)
-    __sub__, __rsub__ = _operator(np.subtract), _operator(np.subtract, True)
-    __mul__, __rmul__ = _operator(np.multiply), _operator(np.multiply, True)
-    __truediv__, __rtruediv__ = _operator(np.divide), _operator(np.divide, True)
-    __pow__, __rpow__ = _operator(np.power), _operator(np.power, True)
+    __add__, __radd__ = _arithmetic(np.add, "add")
+    __sub__, __rsub__ = _arithmetic(np.subtract, "sub")
+    __mul__, __rmul__ = _arithmetic(np.multiply, "mul")
+    __truediv__, __rtruediv__ = _arithmetic(np.divide, "truediv")
+    __pow__, __rpow__ = _arithmetic(np.power, "pow")
     __neg__, __pos__, __abs__ = _operator(np.negative), _operator(np.positive), _operator(np.absolute)
     conj = conjugate = _operator(np.conjugate)
     real, imag = property(_operator(np.real)), property(_operator(np.imag))

@@ -319,6 +319,12 @@ def test_elementary_functions_of_numbers():
     )
 
 
+def test_traced_numbers_meet_fields_from_outside(U, interpreted):
+    phi = U[0].trace()
+    check(lambda c: ((c * U[1] + U[2] / c).trace() * (c - phi) / (phi + 9 * c) ** c).sum().real, 0.7)
+    check(lambda c: (c * U).norm2() + (c / (phi + 5)).sum().imag, np.linspace(1, 2, 4))
+
+
 def test_gradients_nest_and_follow_containers(U, interpreted):
     def force_squared(U):
         return lqcd.grad(lambda V: (V[0] @ U[1].shift(0) @ V[2]).trace().sum().real)(U).norm2()
