@@ -45,5 +45,7 @@ def test_the_citation_names_this_version():
 
 
 def test_the_kernel_that_the_manual_shows_is_a_real_one():
-    (shown,) = re.findall(r"^```c\n(.*?)^```$", (ROOT / "docs/architecture.md").read_text(), flags=re.S | re.M)
+    (shown,) = re.findall(
+        r"^```c\n(.*?)^```$", (ROOT / "docs/architecture.md").read_text(), flags=re.S | re.M
+    )
     assert shown in (ROOT / "csrc/site/kernels/gauge/matrices.h").read_text()

@@ -8,9 +8,12 @@ import matplotlib.pyplot as plt
 PAGE = Path("docs/performance.md")
 # The start of a row in the page, and its label in the chart.
 ROWS = {
+    "Set-up |": "Multigrid set-up",
+    "12 columns together": "Propagator by multigrid",
     "Wilson `dslash` |": "Wilson hopping term",
     "Clover `schur()`": "Clover even-odd operator",
     "Doublet `schur()`": "Doublet even-odd operator",
+    "`schur()` |": "Moebius even-odd operator",
     "Clover term from links": "Clover term from links",
     "A propagator of 12 columns": "Propagator by BiCGStab",
     "A heatbath sweep": "Heatbath sweep",
@@ -18,8 +21,8 @@ ROWS = {
 
 
 def times_of(start: str) -> tuple[float, float]:
-    """The first numbers in the columns of lqcd and QUDA, which are those for double precision."""
-    (row,) = (line for line in PAGE.read_text().splitlines() if line.startswith(f"| {start}"))
+    """From the first such row, the first numbers of lqcd and QUDA, which are for double precision."""
+    row = next(line for line in PAGE.read_text().splitlines() if line.startswith(f"| {start}"))
     ours, theirs = (float(re.findall(r"[\d.]+", cell)[0]) for cell in row.split("|")[2:4])
     return ours, theirs
 

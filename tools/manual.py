@@ -1,4 +1,4 @@
-"""Builds the manual as a site in build/docs: the pages, a reference from the docstrings, and the notebooks."""
+"""Builds the manual as a site in build/docs: its pages, a reference from docstrings, and the notebooks."""
 
 import functools
 import importlib
@@ -74,7 +74,11 @@ def reference() -> str:
 
 
 def contents(pages: list[str], caption: str = "") -> str:
-    return f"\n```{{toctree}}\n:hidden:\n{f':caption: {caption}' * bool(caption)}\n\n" + "\n".join(pages) + "\n```\n"
+    return (
+        f"\n```{{toctree}}\n:hidden:\n{f':caption: {caption}' * bool(caption)}\n\n"
+        + "\n".join(pages)
+        + "\n```\n"
+    )
 
 
 def gallery() -> str:

@@ -170,7 +170,9 @@ def _class_of_kind(kind: type | None) -> type[TracedValue]:
 
 
 def _class_for(node: Node) -> type[TracedValue]:
-    node.stand_in = _class_of_kind(node.type.kind if isinstance(node.type, FieldType) else node.type.__class__)
+    node.stand_in = _class_of_kind(
+        node.type.kind if isinstance(node.type, FieldType) else node.type.__class__
+    )
     return node.stand_in
 
 

@@ -322,7 +322,7 @@ def test_elementary_functions_of_numbers():
 def test_traced_numbers_meet_fields_from_outside(U, interpreted):
     phi = U[0].trace()
     check(lambda c: ((c * U[1] + U[2] / c).trace() * (c - phi) / (phi + 9 * c) ** c).sum().real, 0.7)
-    check(lambda c: (c * U).norm2() + (c / (phi + 5)).sum().imag, np.linspace(1, 2, 4))
+    check(lambda c: (c * U[:]).norm2() + (c / (phi + 5)).sum().imag, np.linspace(1, 2, 4))
 
 
 def test_gradients_nest_and_follow_containers(U, interpreted):
@@ -454,7 +454,9 @@ def test_an_actions_checkpoint_keeps_its_state_and_knows_its_physics(tmp_path, i
 
     def chain(function):
         U = lqcd.GaugeField.unit(lqcd.Lattice((2, 2, 2, 2)))
-        return lqcd.HMC(U, lqcd.Leapfrog([lqcd.Action(function)], 2), checkpoint=tmp_path / str(type(function)))
+        return lqcd.HMC(
+            U, lqcd.Leapfrog([lqcd.Action(function)], 2), checkpoint=tmp_path / str(type(function))
+        )
 
     first, second = Pull(2), Pull(2)
     for _ in chain(first).run(2):
