@@ -8,12 +8,13 @@ import pytest
 import support
 
 import lqcd
+from lqcd._runtime import services
 
 lqcd._core.poison_memory(True)
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with Ctrl-C ignored
 
 if "PYTEST_XDIST_WORKER" in os.environ:
-    lqcd._runtime.services.compiler.threads = 0  # the other workers keep the cores busy
+    services.compiler.threads = 0  # the other workers keep the cores busy
 
 LAUNCHES = os.environ.get("LQCD_TEST_LAUNCHES") and Path(os.environ["LQCD_TEST_LAUNCHES"]).resolve()
 
