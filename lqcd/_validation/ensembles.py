@@ -82,7 +82,7 @@ def _twisted(kappa: float, **times_two_kappa: float) -> dict[str, Any]:
 # For a chain that must be long. The accept test makes up for rough forces.
 _ROUGH: dict[str, Any] = {"solver": {"rtol": 1e-9}, "force_rtol": 1e-3}
 _LARGE: dict[str, Any] = {"source": "the literature", "extents": (16, 16, 16, 16), "length": 500}
-_OPEN: dict[str, Any] = {"source": "openQCD", "extents": (4, 4, 4, 8), "open_time": True, "steps": 6}
+_OPEN: dict[str, Any] = {"source": "openQCD", "extents": (4, 4, 4, 8), "open_time": True}
 _OPEN_QUARKS: dict[str, Any] = {"kappa": 0.13, "csw": 1.7, "cF": 1.2} | _ROUGH
 _MILC: dict[str, Any] = {
     "source": "MILC",
@@ -149,6 +149,7 @@ ENSEMBLES = {
         4.8,
         list,
         {"plaquette": (0.63604, 17e-5)},
+        steps=2,
         largest_error=17e-5,
         **_OPEN,
     ),
@@ -157,6 +158,7 @@ ENSEMBLES = {
         3.9,
         lambda: [TwoFlavors(**_OPEN_QUARKS)],
         {"plaquette": (0.53617, 58e-5)},
+        steps=6,
         length=3000,
         largest_error=58e-5,
         **_OPEN,
@@ -166,6 +168,7 @@ ENSEMBLES = {
         3.9,
         lambda: [TwoFlavors(**_OPEN_QUARKS, exponential=True)],
         {"plaquette": (0.51966, 70e-5)},
+        steps=6,
         length=3000,
         largest_error=70e-5,
         **_OPEN,
