@@ -206,6 +206,9 @@ def test_a_chain_is_redone_from_few_states(spare):
 
 
 def test_a_long_chain_holds_at_most_four_times_its_functions_memory(U):
+    if U.lattice.comm or support.HALO:
+        pytest.skip("the bound does not count ghosts, which outweigh a block this small")
+
     def charge(U):
         for _ in range(12):
             U = U.stout(0.05)
