@@ -149,7 +149,7 @@ def data_file(name):
 def variant_case(name):
     """The links, parameters and values of one of openQCD's and Chroma's cases."""
     folder = data_file("reference/wilson_variants")
-    case = json.loads((folder / "values.json").read_text())[name]
+    case = json.loads((folder / "values.json").read_text(encoding="utf-8"))[name]
     if (path := folder / case["gauge"]).suffix == ".npy":
         links = np.load(path)
     else:

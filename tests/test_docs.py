@@ -41,11 +41,11 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_citation_names_this_version():
-    assert f"version: {lqcd.__version__}" in (ROOT / "CITATION.cff").read_text().splitlines()
+    assert f"version: {lqcd.__version__}" in (ROOT / "CITATION.cff").read_text(encoding="utf-8").splitlines()
 
 
 def test_the_kernel_that_the_manual_shows_is_a_real_one():
     (shown,) = re.findall(
-        r"^```c\n(.*?)^```$", (ROOT / "docs/architecture.md").read_text(), flags=re.S | re.M
+        r"^```c\n(.*?)^```$", (ROOT / "docs/architecture.md").read_text(encoding="utf-8"), flags=re.S | re.M
     )
-    assert shown in (ROOT / "csrc/site/kernels/gauge/matrices.h").read_text()
+    assert shown in (ROOT / "csrc/site/kernels/gauge/matrices.h").read_text(encoding="utf-8")

@@ -22,7 +22,9 @@ ROWS = {
 
 def times_of(start: str) -> tuple[float, float]:
     """From the first such row, the first numbers of lqcd and QUDA, which are for double precision."""
-    row = next(line for line in PAGE.read_text().splitlines() if line.startswith(f"| {start}"))
+    row = next(
+        line for line in PAGE.read_text(encoding="utf-8").splitlines() if line.startswith(f"| {start}")
+    )
     ours, theirs = (float(re.findall(r"[\d.]+", cell)[0]) for cell in row.split("|")[2:4])
     return ours, theirs
 

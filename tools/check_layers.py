@@ -72,7 +72,8 @@ def c_faults(path: Path, text: str) -> Iterator[tuple[int, str]]:
 
 def faults(root: Path) -> Iterator[str]:
     trees = {
-        path.relative_to(root): ast.parse(path.read_text()) for path in sorted(root.glob("lqcd/**/*.py"))
+        path.relative_to(root): ast.parse(path.read_text(encoding="utf-8"))
+        for path in sorted(root.glob("lqcd/**/*.py"))
     }
     names: dict[str, set[str]] = {}
     for path, tree in trees.items():
@@ -83,7 +84,9 @@ def faults(root: Path) -> Iterator[str]:
         )
     for path in sorted([*root.glob("csrc/**/*.[ch]"), *root.glob("cuda/*.*")]):
         name = path.relative_to(root)
-        yield from (f"{name}:{line}: {fault}" for line, fault in c_faults(name, path.read_text()))
+        yield from (
+            f"{name}:{line}: {fault}" for line, fault in c_faults(name, path.read_text(encoding="utf-8"))
+        )
 
 
 if __name__ == "__main__":

@@ -85,7 +85,7 @@ def gallery() -> str:
     """Each notebook's title, over its last plot."""
     text, notebooks = "# Notebooks\n", sorted(Path("examples").glob("*.ipynb"))
     for path in notebooks:
-        cells = json.loads(path.read_text())["cells"]
+        cells = json.loads(path.read_text(encoding="utf-8"))["cells"]
         outputs = [output.get("data", {}) for cell in cells for output in cell.get("outputs", [])]
         plot = "".join([data["image/png"] for data in outputs if "image/png" in data][-1]).replace("\n", "")
         text += f"\n## [{cells[0]['source'][0].strip('# ').strip()}]({path})\n\n"
@@ -99,11 +99,13 @@ def main() -> int:
         shutil.copytree(folder, SOURCE / folder)
     for name in ("CONTRIBUTING.md", "LICENSE", "CITATION.cff"):
         shutil.copy(name, SOURCE)
-    readme = Path("README.md").read_text()
+    readme = Path("README.md").read_text(encoding="utf-8")
     pages = re.findall(r"\]\((docs/[\w-]+|CONTRIBUTING)\.md\)", readme.partition("## Manual")[2])
-    (SOURCE / "index.md").write_text(readme + contents([*dict.fromkeys(pages), "gallery", "reference"]))
-    (SOURCE / "reference.md").write_text(reference())
-    (SOURCE / "gallery.md").write_text(gallery())
+    (SOURCE / "index.md").write_text(
+        readme + contents([*dict.fromkeys(pages), "gallery", "reference"]), "utf-8"
+    )
+    (SOURCE / "reference.md").write_text(reference(), "utf-8")
+    (SOURCE / "gallery.md").write_text(gallery(), "utf-8")
     (SOURCE / "conf.py").write_text(CONFIGURATION)
     doctrees = f"{SOURCE}/.doctrees"
     return build_main(["--quiet", "--fail-on-warning", "--doctree-dir", doctrees, str(SOURCE), str(SITE)])

@@ -167,7 +167,7 @@ class HMC:
             message = (
                 f"delta H is {delta_h} in trajectory {chain.count + 1}, which is rejected; try more steps"
             )
-            warnings.warn(message, RuntimeWarning, stacklevel=3)
+            warnings.warn(message, RuntimeWarning, stacklevel=4)
         U, links = (
             proposal if accepted else chain.U,
             3 * self._lattice.volume + loop_count(self._lattice, chain.U.open_time, 1),

@@ -85,8 +85,8 @@ def smear(
     alpha: float,
     steps: int,
     *,
-    momentum: Sequence[float] = (0, 0, 0),
     progress: bool = True,
+    momentum: Sequence[float] = (0, 0, 0),
 ) -> V:
     """`steps` times psi -= alpha * Laplacian(U) @ psi, as a new field, for spinors or colour vectors.
 

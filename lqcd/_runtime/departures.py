@@ -17,12 +17,14 @@ from typing import Any
 
 import numpy as np
 
+from lqcd._runtime.fork_safe import ForkSafeLock
+
 TAG = 32767  # the largest that every MPI allows
 STAYING = np.iinfo(np.int64).max
 SECONDS_BETWEEN_LOOKS = 1.0
 
 _lookouts: list["Lookout"] = []
-_lock = threading.Lock()
+_lock = ForkSafeLock()
 
 
 class Lookout:

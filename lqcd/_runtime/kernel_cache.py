@@ -110,7 +110,7 @@ def _compiled(source: str, architecture: int) -> bytes:
     """Somebody else may have made it while we waited."""
     if (image := stored_image(source, architecture)) is None:
         generated = {name: generated_header(name) for name in GENERATED_NAME.findall(source)}
-        image = nvrtc.compile_source(source, architecture, generated)
+        image = nvrtc.compile_source(source, architecture, **generated)
         _write(_path("kernels", source, architecture), image)
     return image
 

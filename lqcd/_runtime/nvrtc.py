@@ -96,9 +96,9 @@ def architectures() -> list[int]:
     return sorted(numbers)
 
 
-def compile_source(source: str, architecture: int, headers: dict[str, str] | None = None) -> bytes:
+def compile_source(source: str, architecture: int, **headers: str) -> bytes:
     """Machine code for sm_<architecture>. The source may include the extension's headers, and these."""
-    more = [(name.encode(), text.encode()) for name, text in (headers or {}).items()]
+    more = [(name.encode(), text.encode()) for name, text in headers.items()]
     names, texts = map(list, zip(*core.headers(), *more, strict=True))
     options = [option.encode() for option in (*OPTIONS, f"--gpu-architecture=sm_{architecture}")]
     program = ctypes.c_void_p()

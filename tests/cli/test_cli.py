@@ -49,7 +49,7 @@ def test_staggered_pions_equal_numpy(action, gauge_file, capsys):
 
 
 def test_pion_of_domain_wall_quarks_equals_grid(capsys):
-    values = json.loads(data_file("reference/other_quarks/values.json").read_text())
+    values = json.loads(data_file("reference/other_quarks/values.json").read_text(encoding="utf-8"))
     case = values["domain_wall"]["moebius_4x4x4x4"]
     assert main(["pion", str(data_file(case["gauge"])), "--action", "moebius", "--Ls", "4", "--json"]) == 0
     result = json.loads(capsys.readouterr().out)

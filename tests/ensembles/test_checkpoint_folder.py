@@ -56,7 +56,7 @@ def in_a_child(function):
 
 def test_a_second_job_may_look_but_not_run_until_the_first_is_killed(tmp_path):
     command = sys.executable, "-c", JOB, tmp_path, "5", "wait"
-    environment = os.environ | {"PYTHONPATH": os.path.dirname(lqcd.__path__[0])}
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join([os.path.dirname(lqcd.__path__[0]), *sys.path])}
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment) as job:
         try:
             assert job.stdout.readline() == b"running\n"

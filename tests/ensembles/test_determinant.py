@@ -176,7 +176,7 @@ def test_regulator(keywords):
 @pytest.mark.parametrize("exponent", [-1 + 1e-12, -0.75, -0.01, 1e-9, 0.125, 0.5])
 @pytest.mark.parametrize(("ratio", "error"), [(0.9, 1e-11), (1e-3, 1e-4), (1e-7, 1e-11)])
 def test_approximations(exponent, ratio, error):
-    y = np.geomspace(5 * ratio, 5, 2000)
+    y = np.geomspace(5 * ratio, 5, 2000).astype(np.longdouble)  # the sum below cancels four digits
     constant, weights, poles = approximation(exponent, 5 * ratio, 5, error).fractions()
     assert (
         np.abs((constant + (weights / (y[:, None] + poles)).sum(axis=1)) / y**exponent - 1).max()

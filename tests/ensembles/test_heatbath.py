@@ -4,6 +4,7 @@ from support import GRID, assert_close, make_lattice, make_links
 
 import lqcd
 from lqcd._ensembles.heatbath import overrelaxation_sweep, working_copy
+from lqcd._gauge.observables import LoopWeights
 
 
 def mean_plaquette(U, beta, count, overrelax):
@@ -50,7 +51,7 @@ def test_plaquette_at_beta_6():
 @pytest.mark.split
 def test_overrelaxation_moves_the_links_and_keeps_the_action(U):
     links = working_copy(U)
-    overrelaxation_sweep(U.lattice, links._storage)
+    overrelaxation_sweep(links, LoopWeights())
     assert links.plaquette().total == pytest.approx(U.plaquette().total, abs=1e-14)
     assert np.abs(links.gather() - U.gather()).mean() > 0.1
 

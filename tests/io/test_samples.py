@@ -15,7 +15,11 @@ from lqcd._cli import main
 
 FOLDER = Path(os.environ.get("LQCD_TEST_DATA", "")) / "gauge"
 pytestmark = pytest.mark.skipif("LQCD_TEST_DATA" not in os.environ, reason="LQCD_TEST_DATA is not set")
-MANIFEST = json.loads((FOLDER / "manifest.json").read_text()) if "LQCD_TEST_DATA" in os.environ else {}
+MANIFEST = (
+    json.loads((FOLDER / "manifest.json").read_text(encoding="utf-8"))
+    if "LQCD_TEST_DATA" in os.environ
+    else {}
+)
 
 
 def read(name):

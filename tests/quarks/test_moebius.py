@@ -220,7 +220,9 @@ def digest(result, given):
     "name", ["moebius_links", "moebius_4x4x4x4", "shamir", "complex_moebius", "shamir_chroma"]
 )
 def test_equals_grid_and_chroma(name):
-    case = json.loads(data_file("reference/other_quarks/values.json").read_text())["domain_wall"][name]
+    case = json.loads(data_file("reference/other_quarks/values.json").read_text(encoding="utf-8"))[
+        "domain_wall"
+    ][name]
     path, given, expected = data_file(case["gauge"]), case["parameters"], case["expected"]
     links = np.load(path) if path.suffix == ".npy" else lqcd.read_gauge(path).to_array().astype(complex)
     lattice, scales = make_lattice(links.shape[4:0:-1]), [*3 * [given.get("spatial_links_times", 1)], 1]

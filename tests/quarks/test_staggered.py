@@ -274,7 +274,9 @@ def digest(result, probe):
     "name", ["naive_links", "naive_light", "hisq_links", "hisq_light", "hisq_charm", "hisq_sample_output"]
 )
 def test_milc(name):
-    case = json.loads(data_file("reference/other_quarks/values.json").read_text())["staggered"][name]
+    case = json.loads(data_file("reference/other_quarks/values.json").read_text(encoding="utf-8"))[
+        "staggered"
+    ][name]
     path, given, expected = data_file(case["gauge"]), case["parameters"], case["expected"]
     links = np.load(path) if path.suffix == ".npy" else lqcd.read_gauge(path).to_array()
     lattice, options = (

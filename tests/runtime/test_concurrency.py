@@ -130,6 +130,8 @@ def test_a_child_forked_beside_working_threads_does_not_inherit_their_locks():
 def test_the_library_takes_no_lock_that_a_fork_could_orphan():
     unsafe = re.compile(r"functools\.cached_property|import .*\bR?Lock\b|threading\.R?Lock")
     users = [
-        path.name for path in Path(lqcd.__file__).parent.rglob("*.py") if unsafe.search(path.read_text())
+        path.name
+        for path in Path(lqcd.__file__).parent.rglob("*.py")
+        if unsafe.search(path.read_text(encoding="utf-8"))
     ]
     assert users == ["fork_safe.py"]

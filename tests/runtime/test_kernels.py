@@ -17,10 +17,12 @@ ROOT = Path(__file__).parents[2]
 
 def test_the_stubs_are_those_of_the_kernels():
     stubs = runpy.run_path(str(ROOT / "tools/kernel_stubs.py"))["stubs"]()
-    assert (ROOT / "lqcd/_runtime/kernels.pyi").read_text() == stubs + "\n", "`make stubs` renews them"
+    assert (ROOT / "lqcd/_runtime/kernels.pyi").read_text(encoding="utf-8") == stubs + "\n", (
+        "`make stubs` renews them"
+    )
     declared = {
         line.split(":")[0]
-        for line in (ROOT / "lqcd/_core.pyi").read_text().splitlines()
+        for line in (ROOT / "lqcd/_core.pyi").read_text(encoding="utf-8").splitlines()
         if line[:2].isupper()
     }
     assert declared == {name for name in dir(core) if name.isupper()}

@@ -47,7 +47,7 @@ def test_numbers_follow_from_seed_draw_item_and_global_site(extents):
 def test_sites_beyond_32_bits_have_numbers_of_their_own():
     """One small block of a huge lattice, as one of very many ranks would hold it."""
     block = lqcd.Lattice((2, 2, 2, 2))
-    block._core = lqcd._core.Lattice(block._device, (2,) * 4, (0, 0, 0, 4), (1024,) * 4, 0, None, False)
+    block._core = lqcd._core.Lattice(block._device, (2,) * 4, (0, 0, 0, 4), (1024,) * 4, 0, None)
     drawn = SpinorField.gaussian(block, 7).to_array()[0, 0, 0, 0]
     assert_close(drawn, gaussian_spinor(7, 0, 0, 2**32))
     assert abs(drawn - gaussian_spinor(7, 0, 0, 0)).min() > 1e-3

@@ -1,7 +1,5 @@
 """The numbers that make up a domain-wall operator, and its kernels."""
 
-import functools
-
 import numpy as np
 
 from lqcd._fields.base import empty_like, storage_of
@@ -16,6 +14,7 @@ from lqcd._gauge.links import sloppy_links
 from lqcd._quarks.even_odd import INVERSE, LOCAL, ONE, OTHER_PARITY, EvenOddOperator, Summand
 from lqcd._quarks.moebius.sweep import Bidiagonal, Sweep
 from lqcd._runtime import core
+from lqcd._runtime.fork_safe import cached_property
 from lqcd._runtime.lattice import Lattice, uploaded
 
 KAPPA = 0.5
@@ -48,7 +47,7 @@ class DomainWallMatrix(EvenOddOperator):
             self._sweeps = Sweep(one, one), Sweep(one, one), Sweep(B, A), Sweep(B, A)
         self._kernels: dict[str, core.Moebius] = {}
 
-    @functools.cached_property
+    @cached_property
     def over_A(self) -> "DomainWallMatrix":
         return DomainWallMatrix(self.U, self.boundary, self.A, self.B, over_A=True)
 
