@@ -19,6 +19,7 @@ static const char *const field_names[LQCD_GENERATED_FIELDS] = {
 static void list_members(lqcd_member *members, int fields, int shifted, int constant)
 {
     typedef generated_args args;
+    // NOLINTNEXTLINE(bugprone-sizeof-expression): the size of the pointer is meant
     const lqcd_member others[OTHER_MEMBERS] = {OUT(out, .sizes = ~0ULL, ITEMS(1), OPTIONAL), TABLE(numbers),
                                                TABLE(table), INTEGER(first_row)};
     memcpy(members, others, sizeof others);

@@ -10,7 +10,7 @@ from lqcd._runtime.lattice import on_cpu
 LADDER = ("half", "single", "double")
 # How far the residual falls between reliable updates.
 UPDATE_FACTOR = {"half": 0.1, "single": 1e-3, "double": 0.0}
-QUICK_UPDATE_FACTOR = {("cg", "half"): 2e-3}  # the same, where that takes few iterations
+QUICK_UPDATE_FACTOR = {("cg", "half"): 1e-2}  # the same, where that takes few iterations
 # Iterations without progress before the next attempt takes over. CG's residual can rest for long.
 PATIENCE = {"cg": 2000, "bicgstab": 300, "gcr": 300}
 # The sites of a rank from which mixing precisions repays its conversions and extra kernels.

@@ -62,8 +62,9 @@ def test_ctrl_c_before_any_message_or_sum_stops_both_ranks(call, monkeypatch):
 
     for kind, name in ((Mpi, "start"), (Group, "collect")):
         monkeypatch.setattr(kind, name, watched(getattr(kind, name)))
-    for pressed_at in itertools.count(1):
-        U = make_links(LATTICE)
+    for count in itertools.count(1):
+        pressed_at = None
+        U, pressed_at = make_links(LATTICE), count
         steps.clear()
         try:
             call(U)

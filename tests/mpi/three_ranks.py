@@ -128,22 +128,22 @@ def test_one_ranks_failure_or_ctrl_c_in_a_solve_stops_all(U, error):
     assert len(calls) == 4
 
 
-@pytest.mark.parametrize("name", ["smear", "stout", "set-up", "refresh", "new links"])
+@pytest.mark.parametrize("name", ["hyp", "stout", "set-up", "refresh", "new links"])
 def test_ctrl_c_amid_one_ranks_messages_stops_all(U, name, monkeypatch):
     D, psi, nearby = Dirac(U, kappa=0.12), SpinorField.gaussian(U.lattice, 0), make_links(U.lattice, 0.401)
     mg, transport = lqcd.Multigrid(D, vectors=8), U.lattice._transport
     work = {
-        "smear": lambda: lqcd.smear(psi, U, 0.1, 10),
+        "hyp": U.hyp,
         "stout": lambda: U.stout(0.1, 10),
         "set-up": lambda: lqcd.Multigrid(D, vectors=8),
         "refresh": lambda: mg.refresh(D),
         "new links": lambda: Dirac(nearby, kappa=0.12).solve(psi, method=mg),
     }
 
-    def press_and_start(plan):
+    def press_and_start(*arguments):
         monkeypatch.undo()
         signal.raise_signal(signal.SIGINT)
-        transport.start(plan)
+        transport.start(*arguments)
 
     signal.signal(signal.SIGINT, signal.default_int_handler)
     if CULPRIT:
