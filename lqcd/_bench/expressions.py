@@ -106,9 +106,14 @@ def _mesons(bench: Bench, name: str, lattice: lqcd.Lattice) -> Row:
     own, note = seconds(lattice, call), ""
     if not bench.on_gpu and is_whole(lattice):
         waves = np.array([lqcd.ScalarField.plane_wave(lattice, p).to_array()[0].conj() for p in MOMENTA])
-        arrays, start = (S2.to_array().conj(), gammas, S1.to_array(), waves), time.perf_counter()
-        np.einsum("sctzyxak,gab,sctzyxbk,pzyx->gpt", *arrays, optimize=True)
-        note = f"{(time.perf_counter() - start) / own:.1f} times as fast as numpy.einsum"
+        first, second = S1.to_array(), S2.to_array()
+
+        def in_numpy() -> np.ndarray:
+            return np.einsum(
+                "sctzyxak,gab,sctzyxbk,pzyx->gpt", second.conj(), gammas, first, waves, optimize=True
+            )
+
+        note = f"{seconds(lattice, in_numpy, 3) / own:.1f} times as fast as numpy.einsum"
     return Row(name, own, bytes=2 * S1.nbytes, note=note)
 
 

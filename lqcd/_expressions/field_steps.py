@@ -41,7 +41,14 @@ def _edge_phases(mu: int, steps: int, phase: complex, precision: str, lattice: L
 
 
 def _plane_waves(momenta: FrozenArray, precision: str, lattice: Lattice) -> ScalarField:
-    return ScalarField.stack(ScalarField.plane_wave(lattice, p, precision=precision) for p in momenta.array)
+    """Sines and cosines are slow on the CPU, so opposite momenta share theirs."""
+    waves = {(0.0, 0.0, 0.0): _ones_on(BOTH, precision, lattice)}
+    for x, y, z in momenta.array.tolist():
+        if (-x, -y, -z) in waves:
+            waves[x, y, z] = waves[-x, -y, -z].conj()
+        else:
+            waves[x, y, z] = ScalarField.plane_wave(lattice, (x, y, z), precision=precision)
+    return ScalarField.stack(waves[x, y, z] for x, y, z in momenta.array.tolist())
 
 
 PARITY_MASK = Operation("parity", _ones_on)
