@@ -1,5 +1,6 @@
 """A term that is given by its action alone."""
 
+import numbers
 from collections.abc import Callable
 from typing import Any
 
@@ -48,4 +49,9 @@ class Action(OwnTerm):
 
     def force(self, U: GaugeField) -> MatrixField:
         """F, where U -> exp(e X) U changes the action by 2 e sum tr(X F)."""
-        return jit(lambda links: -0.5 * grad(self._function)(links))(checks.instance("U", U, GaugeField))
+        return jit(lambda links: -0.5 * grad(self._of_links)(links))(checks.instance("U", U, GaugeField))
+
+    def _of_links(self, U: GaugeField) -> Any:
+        """A bias may start as an empty sum. Any other constant is likely a mistake, which grad refuses."""
+        value = self._function(U)
+        return 0 * U.link_trace() if isinstance(value, numbers.Real) and value == 0 else value

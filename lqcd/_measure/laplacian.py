@@ -20,6 +20,7 @@ from lqcd._measure.sources import Kind, checked_kind
 from lqcd._operators.operator import Operator, space_of
 from lqcd._runtime import checks, kernels
 from lqcd._runtime.long_work import long_work
+from lqcd._runtime.tracing import refuse_traced
 
 SPACE = 0b0111  # the directions x, y and z
 
@@ -95,6 +96,7 @@ def smear(
     p = 2 pi momentum / L.
     """
     if not isinstance(psi, SpinorField | ColorField):
+        refuse_traced(psi)
         raise TypeError(f"psi must be a SpinorField or a ColorField, not {type(psi).__name__}")
     check_compatible(psi, checks.instance("U", U, GaugeField))
     lattice = psi.lattice

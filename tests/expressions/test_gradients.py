@@ -441,6 +441,12 @@ def test_traced_values_neither_escape_nor_change_arguments(U, interpreted):
         lqcd.jit(lambda psi: psi.__imul__(2))(SpinorField.zeros(U.lattice))
 
 
+def test_an_empty_bias_has_no_force_but_another_constant_is_refused(U, interpreted):
+    assert lqcd.Action(lambda U: sum([])).force(U).norm2() == 0
+    with pytest.raises(TypeError, match="does not depend on argument 0"):
+        lqcd.Action(lambda V: U.link_trace()).force(U)
+
+
 def test_an_actions_checkpoint_keeps_its_state_and_knows_its_physics(tmp_path, interpreted):
     class Pull:
         def __init__(self, power):

@@ -12,7 +12,8 @@ typedef struct {
 SITE_FN mask is_outside(const clear_outside_args *a, site x)
 {
     const real t = time_of(x);
-    return (t < splat((double)a->first)) | (t > splat((double)a->last));
+    const mask before = t < splat((double)a->first), after = t > splat((double)a->last);
+    return before | after;
 }
 
 /* Sets the first `ones` reals of those records to 1, and their others to 0. */
