@@ -12,7 +12,8 @@ typedef struct {
 SITE_FN mask is_outside(const clear_outside_args *a, site x)
 {
     const real t = time_of(x);
-    const mask before = t < splat((double)a->first), after = t > splat((double)a->last);
+    const mask before = t < splat((double)a->first);
+    const mask after = t > splat((double)a->last);
     return before | after;
 }
 
