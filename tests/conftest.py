@@ -43,3 +43,9 @@ def lattice():
 @pytest.fixture
 def U(lattice):
     return support.make_links(lattice)
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """The name of a new folder, the same on all ranks."""
+    return (support.world().bcast(tmp_path) if support.world() else tmp_path) / "my run"

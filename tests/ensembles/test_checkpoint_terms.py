@@ -5,18 +5,12 @@ import shutil
 
 import numpy as np
 import pytest
-from support import assert_close, data_file, make_lattice, make_links, run_python, world
+from support import assert_close, data_file, make_lattice, make_links, run_python
 
 import lqcd
 
 SMALL = (2, 2, 2, 4)
 split = pytest.mark.split
-
-
-@pytest.fixture
-def folder(tmp_path):
-    """One folder for all ranks."""
-    return (world().bcast(tmp_path) if world() else tmp_path) / "run"
 
 
 def chain(folder, *terms, n=0):

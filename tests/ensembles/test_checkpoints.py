@@ -11,12 +11,6 @@ SMALL = (2, 2, 2, 4)
 split = pytest.mark.split
 
 
-@pytest.fixture
-def folder(tmp_path):
-    """One folder for all ranks."""
-    return (world().bcast(tmp_path) if world() else tmp_path) / "my run"
-
-
 def make_chain(folder=None, terms=None, extents=SMALL, **options):
     integrator = lqcd.OMF2(terms or [lqcd.GaugeAction(5)], 3)
     options = {"length": 0.5, "seed": 1, "checkpoint": folder} | options
@@ -30,7 +24,10 @@ def finished(hmc, n):
 
 
 def contents(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir()}
+    """As the first rank finds them. After an error, only it knows when its lock is gone."""
+    is_first = world() is None or world().rank == 0
+    files = {path.name: path.read_bytes() for path in folder.iterdir()} if is_first else None
+    return world().bcast(files) if world() else files
 
 
 def assert_refused(folder, error, message, **options):
@@ -93,7 +90,7 @@ def test_a_restart_on_two_ranks_and_back_agrees_to_the_solvers_tolerance(folder)
 def test_keep_every_leaves_those_links_and_the_latest(folder):
     steps = list(make_chain(folder, keep_every=3, checkpoint_every=100).run(7))
     kept = ["conf-000003.ildg", "conf-000006.ildg", "history.jsonl", "latest-000007.ildg", "state.json"]
-    assert sorted(os.listdir(folder)) == kept
+    assert sorted(contents(folder)) == kept
     assert_close(lqcd.read_gauge(folder / kept[0]), steps[2].U, 0)
 
 
