@@ -1,6 +1,5 @@
 """The algebra of batched fields, on nodes."""
 
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -10,8 +9,7 @@ from lqcd._expressions import arrays, field_steps, primitives
 from lqcd._expressions.graph import FieldType, FrozenArray, Node, Shape, memoised
 from lqcd._expressions.items import each, items_of, numbers_of, stored, summed, totals
 from lqcd._fields.matrix import MatrixField
-
-OTHER_PARITY = {"even": "odd", "odd": "even", None: None}
+from lqcd._fields.storage import OTHER_PARITY
 
 
 def check_together(first: Node, second: Node) -> None:
@@ -156,7 +154,3 @@ def on_parity(field: Node, parity: str) -> Node:
 @memoised
 def zeros(like: FieldType) -> Node:
     return stored(np.full(like.batch, primitives.zero(like.site_shape), object), like)
-
-
-def volume(field: Node) -> int:
-    return math.prod(field.type.extents)

@@ -9,6 +9,7 @@ PRECISIONS = {"double": core.DOUBLE, "single": core.SINGLE, "half": core.HALF}
 ROUNDING = {"double": 2.0**-53, "single": 2.0**-24, "half": 2.0**-16}
 PARITIES = {"even": EVEN, "odd": ODD, None: BOTH}
 PARITY_NAMES = ("even", "odd", None)
+OTHER_PARITY = {"even": "odd", "odd": "even", None: None}
 
 
 def precision_code(precision: str) -> int:

@@ -9,12 +9,12 @@ from typing import Any
 from lqcd._fields import storage as stored
 from lqcd._fields.base import empty_like, storage_of
 from lqcd._fields.batched import set_sum, view
+from lqcd._fields.storage import OTHER_PARITY
 from lqcd._fields.vector import V, VectorField, on_all_sites
 from lqcd._operators.operator import Operator, precision_of, space_of
 from lqcd._runtime import core
 from lqcd._runtime.lattice import BOTH, EVEN, ODD
 
-OTHER_PARITY = {"even": "odd", "odd": "even", None: None}
 ONE, LOCAL, INVERSE = core.FACTOR_ONE, core.FACTOR_LOCAL, core.FACTOR_INVERSE  # 1, A and A⁻¹
 
 Summand = tuple[float, int, VectorField]  # a number, one of those factors, and a field

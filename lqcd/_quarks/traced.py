@@ -17,9 +17,9 @@ from lqcd._expressions.reverse import gradient_type
 from lqcd._expressions.trace import lift, node_of, wrapped
 from lqcd._fields.open_time import clear_boundaries, require_interior_part, slice_weights
 from lqcd._fields.space import Space
+from lqcd._fields.storage import OTHER_PARITY
 from lqcd._operators.operator import FromFunction, Operator, check_operand, space_of
 from lqcd._quarks.base import AdjointQuarks, QuarkOperator
-from lqcd._quarks.even_odd import OTHER_PARITY
 from lqcd._runtime import checks
 from lqcd._runtime.tracing import Traced, current_trace, refuse_step, traced_form
 from lqcd.solvers._solution import Solution

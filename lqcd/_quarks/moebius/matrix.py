@@ -7,11 +7,11 @@ from lqcd._fields.batched import view
 from lqcd._fields.boundary import Boundary
 from lqcd._fields.space import Space
 from lqcd._fields.spinor import SpinorField
-from lqcd._fields.storage import PARITIES, working_precision
+from lqcd._fields.storage import OTHER_PARITY, PARITIES, working_precision
 from lqcd._fields.vector import V, VectorField
 from lqcd._gauge.field import GaugeField
 from lqcd._gauge.links import sloppy_links
-from lqcd._quarks.even_odd import INVERSE, LOCAL, ONE, OTHER_PARITY, EvenOddOperator, Summand
+from lqcd._quarks.even_odd import INVERSE, LOCAL, ONE, EvenOddOperator, Summand
 from lqcd._quarks.moebius.sweep import Bidiagonal, Sweep
 from lqcd._runtime import core
 from lqcd._runtime.fork_safe import cached_property

@@ -12,11 +12,12 @@ from lqcd._fields.boundary import checked_boundary, mirrored, simplified
 from lqcd._fields.open_time import check_room_for_quarks
 from lqcd._fields.space import Space
 from lqcd._fields.spinor import SpinorField
+from lqcd._fields.storage import OTHER_PARITY
 from lqcd._fields.vector import VectorField
 from lqcd._gauge.field import GaugeField
 from lqcd._operators.operator import Operator, check_like, check_operand, check_out
 from lqcd._quarks.base import QuarkOperator
-from lqcd._quarks.even_odd import INVERSE, ONE, OTHER_PARITY, Summand
+from lqcd._quarks.even_odd import INVERSE, ONE, Summand
 from lqcd._quarks.traced import become_traced
 from lqcd._quarks.wilson.clover import CloverField, Recipe
 from lqcd._quarks.wilson.coarsening import WilsonCoarsening
