@@ -29,7 +29,7 @@ from lqcd._gauge.field import GaugeField
 from lqcd._gauge.flow import Flow, flow
 from lqcd._io.gauge import read_gauge
 from lqcd._io.spinor import read_spinor
-from lqcd._measure.correlators import meson, nucleon, pion
+from lqcd._measure.correlators import meson, nucleon
 from lqcd._measure.distillation import perambulator
 from lqcd._measure.laplacian import Laplacian, smear
 from lqcd._measure.laplacian_modes import laplacian_modes
@@ -40,6 +40,7 @@ from lqcd._measure.staggered import corner_wall_source, spin_taste, staggered_me
 from lqcd._multigrid.multigrid import Multigrid
 from lqcd._operators.operator import Operator
 from lqcd._quarks.moebius.action import Moebius
+from lqcd._quarks.pion import pion
 from lqcd._quarks.staggered.operators import HISQ, Staggered
 from lqcd._quarks.wilson.clover import CloverField
 from lqcd._quarks.wilson.dirac import Dirac

@@ -1,4 +1,4 @@
-"""Hadron correlators."""
+"""Meson and nucleon correlators."""
 
 import string
 from collections.abc import Iterable, Sequence
@@ -9,15 +9,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from lqcd._expressions.einsum import contract
 from lqcd._fields.base import check_compatible, empty
-from lqcd._fields.color import ColorField
 from lqcd._fields.gamma import gamma, gamma_matrix
 from lqcd._fields.scalar import ScalarField, checked_momentum
-from lqcd._fields.slices import slice_sums
 from lqcd._fields.spinor import SpinorField
 from lqcd._fields.vector import on_all_sites
 from lqcd._runtime import checks, kernels
 from lqcd._runtime.ranks import require_same
-from lqcd._runtime.tracing import traceable, traced_form
 
 GAMMA5 = gamma_matrix("g5")
 POSITIVE_PARITY = (gamma_matrix("1") + gamma_matrix("gt")) / 2
@@ -30,18 +27,6 @@ NUCLEON_TENSORS = EPSILON, EPSILON, gamma_matrix("gygtg5"), gamma_matrix("gygtg5
 NUCLEON_TERMS = (+1, ("BJbj", "AIai", "CKck")), (-1, ("BJbj", "CKai", "AIck"))
 
 Momenta = Sequence[float] | Iterable[Sequence[float]]
-
-
-@traceable
-def pion(S: SpinorField | ColorField) -> NDArray[np.float64]:
-    """The charged pion correlator over global t: the sum of |S|^2 over each time slice and the batch."""
-    squares = slice_sums(S if isinstance(S, ColorField) else checks.instance("S", S, SpinorField))[..., 2]
-    return squares.reshape(-1, S.lattice.shape[0]).sum(axis=0)
-
-
-@traced_form(pion)
-def _traced_pion(S: SpinorField) -> NDArray[np.float64]:
-    return S.inner(S).reshape(-1).sum(0).slice_sums().real
 
 
 def checked_propagator(name: str, S: SpinorField, any_batch: bool = False) -> SpinorField:

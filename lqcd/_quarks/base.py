@@ -244,6 +244,9 @@ class _AdjointAction(QuarkOperator):
     def _methods(self) -> tuple[str, ...]:
         return self._quarks._methods()
 
+    def _coarsening(self) -> Coarsening:
+        raise TypeError(f"multigrid does not serve the adjoint of {type(self._quarks).__name__}")
+
     def _compiled_schur(self, precision: str, symmetric: bool) -> core.Operator | None:
         return self._quarks._compiled_adjoint_schur(precision) if symmetric else None
 

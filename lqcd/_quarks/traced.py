@@ -18,8 +18,10 @@ from lqcd._expressions.trace import lift, node_of, wrapped
 from lqcd._fields.open_time import clear_boundaries, require_interior_part, slice_weights
 from lqcd._fields.space import Space
 from lqcd._fields.storage import OTHER_PARITY
+from lqcd._gauge.field import GaugeField
 from lqcd._operators.operator import FromFunction, Operator, check_operand, space_of
 from lqcd._quarks.base import AdjointQuarks, QuarkOperator
+from lqcd._quarks.built_in import BuiltInQuarks
 from lqcd._runtime import checks
 from lqcd._runtime.tracing import Traced, current_trace, refuse_step, traced_form
 from lqcd.solvers._solution import Solution
@@ -42,12 +44,12 @@ def _slope(name: str, D: QuarkOperator, chi: Any, psi: Any, value: Any) -> Any:
 SLOPE = Operation("the gradient of a quark operator", _slope)
 
 
-def _parameters(D: Node) -> list[Node]:
+def _traced_values(D: Node) -> list[Node]:
     return list(D.operands[1:]) if D.operation is BUILD else []
 
 
 def _gradients(D: Node, chi: Node, psi: Node, swapped: bool) -> list[Node]:
-    """Of Re <chi, M psi> by each of the `_parameters`, or if `swapped` of Re <chi, M† psi>."""
+    """Of Re <chi, M psi> by each of the `_traced_values`, or if `swapped` of Re <chi, M† psi>."""
     if D.operation is not BUILD:
         return []
     fields = [psi, chi] if swapped else [chi, psi]
@@ -55,12 +57,12 @@ def _gradients(D: Node, chi: Node, psi: Node, swapped: bool) -> list[Node]:
         make(PULLBACK, [D, *fields], (), gradient_type(value.type))
         if isinstance(value.type, FieldType)
         else make(SLOPE, [D, *fields, value], (name,), ArrayType((), False))
-        for name, value in zip(D.options[0], _parameters(D), strict=True)
+        for name, value in zip(D.options[0], _traced_values(D), strict=True)
     ]
 
 
 def _step(operation: Operation, D: Node, psi: Node, dagger: bool, *others: Node, parity: Any = None) -> Node:
-    return make(operation, [D, psi, *_parameters(D), *others], (dagger,), psi.type._replace(parity=parity))
+    return make(operation, [D, psi, *_traced_values(D), *others], (dagger,), psi.type._replace(parity=parity))
 
 
 def _negative(field: Node) -> Node:
@@ -118,19 +120,17 @@ REPORT = Operation("a solve's cost or residual", lambda name, solution: np.array
 LOG_DET = Operation("log_det_local", lambda D: np.array(D.log_det_local()))
 
 
-class TracedQuarks(Traced, QuarkOperator):
+class TracedQuarks(Traced, BuiltInQuarks):
     """It stands before an action's own class, whose methods remain as far as they build on these."""
 
     _takes_traced = True
-    _build: Callable[..., QuarkOperator]
-    _built_from: dict[str, Any]
 
     def _node(self) -> Node:
-        trace = current_trace.get()
-        traced = {name: value for name, value in self._built_from.items() if isinstance(value, Traced)}
+        trace, keywords = current_trace.get(), self._keywords | {"U": self._U}
+        traced = {name: value for name, value in keywords.items() if isinstance(value, Traced)}
         if "_builder" not in vars(self):
-            fixed = {name: value for name, value in self._built_from.items() if name not in traced}
-            self._builder = functools.partial(self._build, **fixed)
+            fixed = {name: value for name, value in keywords.items() if name not in traced}
+            self._builder = functools.partial(self._action(), **fixed)
         values = (node_of(lift(value)) for value in traced.values())
         return make(BUILD, [trace.opaque(self._builder), *values], (tuple(traced),), None)
 
@@ -192,14 +192,12 @@ def _traced_class(kind: type) -> type:
     return kind if issubclass(kind, TracedQuarks) else type(kind.__name__, (TracedQuarks, kind), {})
 
 
-def become_traced(
-    D: Any, build: Callable[..., QuarkOperator], space: Space, kappa: Any, keywords: dict[str, Any]
-) -> None:
-    """Takes the place of a constructor that was given traced values. `keywords` include U."""
+def become_traced(D: Any, U: GaugeField, space: Space, kappa: Any, keywords: dict[str, Any]) -> None:
+    """Takes the place of a constructor that was given traced values."""
     D.__class__ = _traced_class(D.__class__)
     vars(D).pop("_builder", None)
-    QuarkOperator.__init__(D, keywords["U"], space, kappa)
-    D._build, D._built_from = build, keywords
+    QuarkOperator.__init__(D, U, space, kappa)
+    D._keywords = keywords
 
 
 def _traced_solution(D: QuarkOperator, b: Any, dagger: bool, options: dict[str, Any]) -> Solution:

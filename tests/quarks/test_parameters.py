@@ -125,6 +125,26 @@ def test_a_subclass_may_have_its_own_constructor_and_attributes(U):
     assert type(D.replace(mu=0.3)) is Strange and D.replace(mu=0.3).mu == 0.3
 
 
+class Charm(lqcd.HISQ):
+    def __init__(self, U):
+        super().__init__(U, mass=0.6, naik_epsilon=-0.2)
+
+
+class Shamir(lqcd.Moebius):
+    def __init__(self, U):
+        super().__init__(U, mass=0.6, Ls=2, b5=1, c5=0)
+
+
+@pytest.mark.parametrize(("kind", "field"), [(Charm, lqcd.ColorField), (Shamir, SpinorField)])
+def test_so_may_a_subclass_of_any_action(kind, field):
+    lattice = lqcd.Lattice(SMALL)
+    D, b = kind(make_links(lattice)), field.gaussian(lattice, 0, 2)
+    assert_close(D.H @ D.H.solve(b).x, b, 1e-10)
+    lighter, copy = D.replace(mass=0.3), pickle.loads(pickle.dumps(D))
+    assert (type(lighter), lighter.mass, D.mass, type(copy)) == (kind, 0.3, 0.6, kind)
+    assert_close(copy @ b, D @ b, 0)
+
+
 @pytest.mark.parametrize(
     "make", [lambda U: Strange(U, 0.2), lambda U: Strange(U, 0.2).schur().H + 1], ids=["M", "S† + 1"]
 )

@@ -17,6 +17,7 @@ from lqcd._fields.vector import VectorField
 from lqcd._gauge.field import GaugeField
 from lqcd._operators.operator import check_operand, space_of
 from lqcd._quarks.base import QuarkOperator, with_slice_rtol
+from lqcd._quarks.built_in import BuiltInQuarks, parameter
 from lqcd._quarks.determinants import SymmetricForm
 from lqcd._quarks.even_odd import EvenSites, Summand
 from lqcd._quarks.moebius.derivative import MoebiusDerivative
@@ -24,6 +25,7 @@ from lqcd._quarks.moebius.matrix import KAPPA, DomainWallMatrix, five_dimensiona
 from lqcd._quarks.moebius.reduction import InverseOnTheRight
 from lqcd._quarks.moebius.sweep import Bidiagonal
 from lqcd._quarks.moebius.walls import on_walls, quark_at
+from lqcd._quarks.pion import pion
 from lqcd._quarks.traced import become_traced
 from lqcd._quarks.wilson.dirac import Dirac
 from lqcd._runtime import checks, core
@@ -67,15 +69,7 @@ def _checked_keywords(U: Any, mass: Any, Ls: Any, M5: Any, b5: Any, c5: Any, bou
     }
 
 
-def _squares_by_slice(quark: SpinorField) -> NDArray[np.float64]:
-    return quark.inner(quark).slice_sums().real.reshape(-1, quark.lattice.shape[0]).sum(axis=0)
-
-
-def _parameter(name: str, doc: str) -> Any:
-    return property(lambda self: self._keywords[name], doc=doc)
-
-
-class Moebius(QuarkOperator):
+class Moebius(BuiltInQuarks):
     """The domain-wall operator D = D_W (b5 + c5 L) + 1 - L, on spinors whose last batch axis is s.
 
     D_W = 4 - M5 - H / 2, and L psi(s) = P+ psi(s - 1) + P- psi(s + 1), times -mass across the ends.
@@ -84,6 +78,8 @@ class Moebius(QuarkOperator):
 
     As M = A - kappa H, it has kappa = 1 / 2, the `hop` H (b5 + c5 L), and a `local` term that acts along s.
     """
+
+    _kernels_attribute = "_matrix"
 
     @traceable
     def __init__(
@@ -105,30 +101,12 @@ class Moebius(QuarkOperator):
         A.check_invertible("the fifth dimension's term (4 - M5) (b5 + c5 L) + 1 - L")
         self._matrix = DomainWallMatrix(U, self.boundary, A, Bidiagonal(b, c, mass))
 
-    mass = _parameter("mass", "The quark mass. A mass of 1 gives the Pauli-Villars operator.")
-    Ls = _parameter("Ls", "The number of slices along the fifth dimension.")
-    M5 = _parameter("M5", "The height of the wall, which is minus the mass in D_W.")
-    b5 = _parameter("b5", "One number, or one for each slice.")
-    c5 = _parameter("c5", "One number, or one for each slice.")
-    boundary = _parameter("boundary", "The phases along (x, y, z, t).")
-
-    def __repr__(self) -> str:
-        return (
-            f"Moebius({self._U!r}, {', '.join(f'{name}={value}' for name, value in self._keywords.items())})"
-        )
-
-    def __getstate__(self) -> dict[str, Any]:
-        """The kernels are left out, as they can be made again."""
-        return {name: value for name, value in vars(self).items() if name not in ("_matrix", "_space")}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        Moebius.__init__(self, self._U, **self._keywords)
-
-    def replace(self, **parameters: Any) -> Any:
-        """The operator with other links `U`, or other values for some of the constructor's keywords."""
-        kind: Any = Moebius if isinstance(self, Traced) else type(self)
-        return kind(**{"U": self._U} | self._keywords | parameters)
+    mass = parameter("mass", "The quark mass. A mass of 1 gives the Pauli-Villars operator.")
+    Ls = parameter("Ls", "The number of slices along the fifth dimension.")
+    M5 = parameter("M5", "The height of the wall, which is minus the mass in D_W.")
+    b5 = parameter("b5", "One number, or one for each slice.")
+    c5 = parameter("c5", "One number, or one for each slice.")
+    boundary = parameter("boundary", "The phases along (x, y, z, t).")
 
     def log_det_local(self) -> tuple[float, float]:
         """The sums of log |det A| over even and over odd sites. They do not depend on the links."""
@@ -169,17 +147,17 @@ class Moebius(QuarkOperator):
 
         The arguments are those of `propagator`. Where midpoint / pion is flat, it is the residual mass.
         """
-        pion: Any = 0
-        midpoint: Any = 0
+        at_walls: Any = 0
+        in_middle: Any = 0
         for _, psi in self._solutions(source, solve_options):
-            pion = pion + _squares_by_slice(self.export_solution(psi))
-            midpoint = midpoint + _squares_by_slice(self.export_solution(psi, midpoint=True))
-        return pion, midpoint
+            at_walls = at_walls + pion(self.export_solution(psi))
+            in_middle = in_middle + pion(self.export_solution(psi, midpoint=True))
+        return at_walls, in_middle
 
     def residual_mass(self, source: SpinorField, **solve_options: Any) -> NDArray[np.float64]:
         """midpoint / pion over global t. On an ensemble, average the `correlators` before dividing them."""
-        pion, midpoint = self.correlators(source, **solve_options)
-        return midpoint / pion
+        at_walls, in_middle = self.correlators(source, **solve_options)
+        return in_middle / at_walls
 
     def _solutions(self, source: SpinorField, options: dict[str, Any]) -> Iterator[tuple[int, SpinorField]]:
         """The five-dimensional solutions for a few columns at a time, and the number of the first."""
@@ -229,9 +207,6 @@ class Moebius(QuarkOperator):
     def _compiled_adjoint_schur(self, precision: str) -> core.Operator:
         return self._matrix.over_A._compiled_schur(precision, True).adjoint()
 
-    def _parameters(self) -> dict[str, Any]:
-        return self._keywords
-
     def _methods(self) -> tuple[str, ...]:
         """The spectrum surrounds 0, where BiCGStab fails."""
         return ("cg",)
@@ -246,5 +221,4 @@ class Moebius(QuarkOperator):
 @traced_form(Moebius.__init__)
 def _traced_moebius(D: Moebius, U: GaugeField, **given: Any) -> None:
     keywords = _checked_keywords(U, **Moebius.__init__.__wrapped__.__kwdefaults__ | given)  # type: ignore[attr-defined]
-    become_traced(D, Moebius, five_dimensional(U.lattice, keywords["Ls"]), KAPPA, keywords | {"U": U})
-    D._keywords = keywords
+    become_traced(D, U, five_dimensional(U.lattice, keywords["Ls"]), KAPPA, keywords)

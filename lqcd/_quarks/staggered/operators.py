@@ -19,6 +19,7 @@ from lqcd._fields.vector import V, VectorField, on_all_sites
 from lqcd._gauge.field import GaugeField
 from lqcd._operators.operator import Operator, check_operand
 from lqcd._quarks.base import QuarkOperator, with_slice_rtol
+from lqcd._quarks.built_in import BuiltInQuarks, parameter
 from lqcd._quarks.determinants import PositiveForm
 from lqcd._quarks.even_odd import INVERSE, LOCAL, Summand
 from lqcd._quarks.staggered.derivative import HisqDerivative, NaiveDerivative
@@ -58,7 +59,7 @@ def _checked_phases(boundary: Any) -> Boundary:
     return simplified(tuple(phase and phase / abs(phase) for phase in phases))
 
 
-class Staggered(QuarkOperator):
+class Staggered(BuiltInQuarks):
     """M = 2 mass + D on a ColorField, with MILC's phases: D is anti-Hermitian, and has no factor 1/2.
 
     `boundary[mu]` is the phase in chi(x + L_mu) = boundary[mu] chi(x), or 0 for no hopping across that edge.
@@ -67,6 +68,7 @@ class Staggered(QuarkOperator):
     """
 
     _hops: NaiveHops
+    _kernels_attribute = "_hops"
 
     def __init__(
         self,
@@ -76,9 +78,9 @@ class Staggered(QuarkOperator):
         boundary: Sequence[complex] = (1, 1, 1, -1),
         reconstruct: int | str = "auto",
     ) -> None:
-        self._set_up(U, Staggered, mass=mass, boundary=boundary, reconstruct=reconstruct)
+        self._set_up(U, mass=mass, boundary=boundary, reconstruct=reconstruct)
 
-    def _set_up(self, U: GaugeField, action: type["Staggered"], **keywords: Any) -> None:
+    def _set_up(self, U: GaugeField, **keywords: Any) -> None:
         space = Space(checks.instance("U", U, GaugeField).lattice, ColorField)
         if U.open_time:
             raise ValueError("staggered quarks need periodic links, but these have open_time")
@@ -86,7 +88,7 @@ class Staggered(QuarkOperator):
         keywords["boundary"] = _checked_phases(keywords["boundary"])
         self._keywords = keywords
         if holds_traced((self, U, *keywords.values())):
-            become_traced(self, action, space, KAPPA, keywords | {"U": U})
+            become_traced(self, U, space, KAPPA, keywords)
             return
         QuarkOperator.__init__(self, U, space, KAPPA)
         self._hops = self._new_hops(self.boundary, keywords["reconstruct"])
@@ -94,19 +96,11 @@ class Staggered(QuarkOperator):
     def _new_hops(self, boundary: Boundary, reconstruct: Any) -> NaiveHops:
         return NaiveHops(self._U, boundary, reconstruct)
 
-    @property
-    def mass(self) -> float:
-        """The bare mass."""
-        return self._keywords["mass"]
+    mass = parameter("mass", "The bare mass.")
+    boundary = parameter("boundary", "The phases along (x, y, z, t).")
 
-    @property
-    def boundary(self) -> Boundary:
-        """The phases along (x, y, z, t)."""
-        return self._keywords["boundary"]
-
-    def __repr__(self) -> str:
-        terms = (f"{name}={value}" for name, value in self._keywords.items() if value != "auto")
-        return f"{type(self).__name__}({self._U!r}, {', '.join(terms)})"
+    def _shown_keywords(self) -> dict[str, Any]:
+        return {name: value for name, value in self._keywords.items() if value != "auto"}
 
     def schur(self, parity: str = "even", *, symmetric: bool = True) -> Operator:
         """K = 4 mass² - D² on one parity, which is Hermitian and positive. If not symmetric, K / (2 mass)."""
@@ -186,9 +180,6 @@ class Staggered(QuarkOperator):
     def _compiled(self, precision: str) -> core.Operator:
         return self._hops.kernel(precision).form(1, 2 * self.mass, False)
 
-    def _parameters(self) -> dict[str, Any]:
-        return self._keywords
-
     def _methods(self) -> tuple[str, ...]:
         return ("cg",)
 
@@ -253,7 +244,7 @@ class HISQ(Staggered):
         reconstruct: int | str = "auto",
     ) -> None:
         epsilon = real_number("naik_epsilon", naik_epsilon)
-        self._set_up(U, HISQ, mass=mass, naik_epsilon=epsilon, boundary=boundary, reconstruct=reconstruct)
+        self._set_up(U, mass=mass, naik_epsilon=epsilon, boundary=boundary, reconstruct=reconstruct)
 
     @staticmethod
     def charm_epsilon(mass: float) -> float:
@@ -261,10 +252,7 @@ class HISQ(Staggered):
         series = (0, -27 / 40, 327 / 1120, -15607 / 268800, -73697 / 3942400)
         return float(np.polynomial.polynomial.polyval(checks.real("mass", mass) ** 2, series))
 
-    @property
-    def naik_epsilon(self) -> float:
-        """The correction to the long hops."""
-        return self._keywords["naik_epsilon"]
+    naik_epsilon = parameter("naik_epsilon", "The correction to the long hops.")
 
     @property
     def fat(self) -> MatrixField:

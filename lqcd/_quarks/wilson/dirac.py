@@ -17,6 +17,7 @@ from lqcd._fields.vector import VectorField
 from lqcd._gauge.field import GaugeField
 from lqcd._operators.operator import Operator, check_like, check_operand, check_out
 from lqcd._quarks.base import QuarkOperator
+from lqcd._quarks.built_in import BuiltInQuarks, parameter
 from lqcd._quarks.even_odd import INVERSE, ONE, Summand
 from lqcd._quarks.traced import become_traced
 from lqcd._quarks.wilson.clover import CloverField, Recipe
@@ -27,7 +28,7 @@ from lqcd._quarks.wilson.matrix import WilsonMatrix
 from lqcd._quarks.wilson.parameters import VARIANTS, checked_variants, hopping_parameter
 from lqcd._runtime import checks, core
 from lqcd._runtime.errors import ConvergenceError
-from lqcd._runtime.tracing import traceable, traced_form
+from lqcd._runtime.tracing import holds_traced, traceable, traced_form
 from lqcd.solvers._solution import Solution
 
 
@@ -38,21 +39,7 @@ def _recipe(
     return Recipe(spatial, temporal, 1 + 2 * kappa * (cF - 1), exponential and bool(spatial or temporal))
 
 
-def _parameter(name: str, doc: str) -> Any:
-    """A property for one of the keywords. A subclass may keep an attribute of its own under that name."""
-
-    def get(self: "Dirac") -> Any:
-        return vars(self)[name] if name in vars(self) else self._keywords[name]
-
-    def refuse_change(self: "Dirac", value: Any) -> None:
-        if type(self) is Dirac and value != self._keywords[name]:
-            raise AttributeError(f"an operator never changes; replace({name}=...) gives another")
-        vars(self)[name] = value
-
-    return property(get, refuse_change, doc=doc)
-
-
-class Dirac(QuarkOperator):
+class Dirac(BuiltInQuarks):
     """M = A - kappa H, with A = C + 2 i kappa mu gamma5 tau3 - 2 kappa epsilon tau1.
 
     Give `kappa`, or `mass` with kappa = 1 / (2 mass + 8). The clover term C comes from `csw`, or is the
@@ -67,6 +54,7 @@ class Dirac(QuarkOperator):
     """
 
     _precision: str
+    _kernels_attribute = "_wilson"
 
     @traceable
     def __init__(
@@ -99,7 +87,7 @@ class Dirac(QuarkOperator):
                 raise ValueError("give either csw or clover")
             if csw_t or exponential or cF != 1:
                 raise ValueError("a ready clover= is taken as it is, so leave out csw_t, exponential and cF")
-        self._keywords: dict[str, Any] = {"kappa": kappa, "csw": csw, "mu": mu, "epsilon": epsilon}
+        self._keywords = {"kappa": kappa, "csw": csw, "mu": mu, "epsilon": epsilon}
         self._keywords |= {"boundary": simplified(phases), "clover": clover} | variants
         local = LocalTerm(
             U, _recipe(**self._keywords), clover, 2 * kappa * mu, 2 * kappa * (epsilon or 0), space.group
@@ -111,44 +99,35 @@ class Dirac(QuarkOperator):
         """The hopping parameter."""
         return self._kappa
 
-    csw = _parameter("csw", "The clover coefficient.")
-    mu = _parameter("mu", "The twisted mass.")
-    epsilon = _parameter("epsilon", "The doublet's mass splitting, or None for one flavour.")
-    boundary = _parameter("boundary", "The phases along (x, y, z, t).")
-    cF = _parameter("cF", "The improvement coefficient of open boundaries.")
-    exponential = _parameter("exponential", "Whether the clover term is the exponential one.")
-    xi = _parameter("xi", "The bare anisotropy.")
-    nu = _parameter("nu", "The bare speed of light.")
-    csw_t = _parameter("csw_t", "The clover coefficient along time, or None if it is csw.")
+    csw = parameter("csw", "The clover coefficient.")
+    mu = parameter("mu", "The twisted mass.")
+    epsilon = parameter("epsilon", "The doublet's mass splitting, or None for one flavour.")
+    boundary = parameter("boundary", "The phases along (x, y, z, t).")
+    cF = parameter("cF", "The improvement coefficient of open boundaries.")
+    exponential = parameter("exponential", "Whether the clover term is the exponential one.")
+    xi = parameter("xi", "The bare anisotropy.")
+    nu = parameter("nu", "The bare speed of light.")
+    csw_t = parameter("csw_t", "The clover coefficient along time, or None if it is csw.")
 
-    def __repr__(self) -> str:
+    def _shown_keywords(self) -> dict[str, Any]:
         shown = self._keywords | {"kappa": f"{self._kappa:.8g}"}
-        terms = (f"{name}={value}" for name, value in shown.items() if value != VARIANTS.get(name))
-        return f"Dirac({self._U!r}, {', '.join(terms)})"
-
-    def __getstate__(self) -> dict[str, Any]:
-        """Kernels and the clover term are left out, as they can be made again."""
-        return {name: value for name, value in vars(self).items() if name not in ("_wilson", "_space")}
+        return {name: value for name, value in shown.items() if value != VARIANTS.get(name)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
         if "_keywords" not in state:  # pickled by the first release
             names = "kappa", "csw", "mu", "epsilon", "boundary"
             self._keywords = {name: state[f"_{name}"] for name in names} | {"clover": state["_given_clover"]}
-        Dirac.__init__(self, self._U, **self._keywords)
+        super().__setstate__(state)
 
-    @traceable
     def replace(self, **parameters: Any) -> Self:
         """The operator with other links `U`, or other values for some of the constructor's keywords.
 
         It shares the clover term and its inverse with this one, as far as they stay the same.
         """
         unset = {"kappa": None} if parameters.get("mass") is not None else {}
-        other = object.__new__(type(self))  # a subclass's constructor may take other arguments
-        vars(other).update({name: value for name, value in vars(self).items() if name not in parameters})
-        keywords: dict[str, Any] = {"U": self._U} | self._keywords | unset | parameters
-        Dirac.__init__(other, **keywords)
-        other._wilson.local.share_with(self._wilson.local)
+        other = super().replace(**unset | parameters)
+        if not holds_traced((self, other)):
+            other._wilson.local.share_with(self._wilson.local)
         return other
 
     def log_det_local(self) -> tuple[float, float]:
@@ -221,9 +200,6 @@ class Dirac(QuarkOperator):
     def _compiled_schur(self, precision: str, symmetric: bool) -> core.Operator:
         return self._wilson.kernel(precision).schur(symmetric)
 
-    def _parameters(self) -> dict[str, Any]:
-        return self._keywords
-
     def _methods(self) -> tuple[str, ...]:
         """A twist spreads the spectrum along the imaginary axis, where BiCGStab fails."""
         return ("cg",) if self._wilson.local.twist else ("bicgstab", "cg")
@@ -276,12 +252,4 @@ def _traced_dirac(D: Dirac, U: GaugeField, **given: Any) -> None:
     for name in ("csw", "mu", "epsilon"):
         keywords[name] = None if keywords[name] is None else real_number(name, keywords[name])
     lattice, group = checks.instance("U", U, GaugeField).lattice, 1 if keywords["epsilon"] is None else 2
-    become_traced(D, Dirac, Space(lattice, SpinorField, group), keywords["kappa"], keywords | {"U": U})
-    D._keywords = keywords
-
-
-@traced_form(Dirac.replace)
-def _traced_replacement(D: Dirac, **parameters: Any) -> Dirac:
-    unset = {"kappa": None} if parameters.get("mass") is not None else {}
-    keywords: dict[str, Any] = {"U": D.U} | D._keywords | unset | parameters
-    return Dirac(**keywords)
+    become_traced(D, U, Space(lattice, SpinorField, group), keywords["kappa"], keywords)
