@@ -17,6 +17,7 @@ import numpy as np
 
 from lqcd._ensembles.term import State
 from lqcd._fields.base import Field
+from lqcd._fields.color import ColorField
 from lqcd._fields.matrix import MatrixField
 from lqcd._fields.scalar import ScalarField
 from lqcd._fields.spinor import SpinorField
@@ -28,7 +29,8 @@ from lqcd._runtime.ranks import own_communicator, require_same, together
 
 TREE = "tree.json"
 FIELDS: dict[str, Any] = {
-    kind.__name__: kind for kind in (CloverField, GaugeField, MatrixField, ScalarField, SpinorField)
+    kind.__name__: kind
+    for kind in (CloverField, ColorField, GaugeField, MatrixField, ScalarField, SpinorField)
 }
 BLOCK_TAG = 100  # beyond the tags of halo messages
 
@@ -94,13 +96,12 @@ class PackedStates:
         self._fields.append(field)
         names = [name for name in ("precision", "parity", "reconstruct") if hasattr(field, name)]
         names += ["open_time"] * getattr(field, "open_time", False)
+        batch = getattr(field, "batch", (4,))  # links have four directions
         return {
             "number": len(self._fields) - 1,
             "kind": next(name for name, kind in FIELDS.items() if isinstance(field, kind)),
             "options": {name: getattr(field, name) for name in names},
-            "time_axis": 0
-            if isinstance(field, CloverField)
-            else len(getattr(field, "batch", (4,))),  # links have four directions
+            "time_axis": 0 if isinstance(field, CloverField) else len(batch),
         }
 
     def write(self, path: Path) -> None:

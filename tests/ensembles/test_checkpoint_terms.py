@@ -161,6 +161,7 @@ def fields(lattice):
         "links": U.convert(reconstruct=12),
         "matrices": U[:2],
         "odd": lqcd.SpinorField.gaussian(lattice, 2, (2, 1), precision="single", parity="odd"),
+        "colour": lqcd.ColorField.gaussian(lattice, 3, 2),
         "scalar": U[0].trace(),
         "clover": lqcd.CloverField.from_gauge(U, 0.1),
     }
