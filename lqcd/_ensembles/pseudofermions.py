@@ -121,7 +121,7 @@ def pseudofermion_for(forms: Sequence[Form], power: float, solves: Solves, range
     form, over = forms[0], forms[1] if forms[1:] else None
     a = power * form.exponent
     copies, shift = math.ceil(abs(a)), over and form.shift_to(over)
-    if abs(a) == copies and all(each.is_square for each in forms):
+    if not copies or (abs(a) == copies and all(each.is_square for each in forms)):
         return Squared(copies, form, over, solves) if a > 0 else Squared(copies, over, form, solves)
     solves.require_multishift()
     if over is None:

@@ -185,8 +185,9 @@ def test_approximations(exponent, ratio, error):
     assert (weights * exponent < 0).all() and (np.diff(poles) > 0).all() and poles[0] > 0
 
 
-def test_power_zero_is_no_weight():
-    term, U = lqcd.Determinant(LIGHT, 0), links()
+@pytest.mark.parametrize("operator", [LIGHT, wilson(lqcd.Staggered, mass=0.1)], ids=["Wilson", "staggered"])
+def test_power_zero_is_no_weight(operator):
+    term, U = lqcd.Determinant(operator, 0), links()
     term.refresh(U, 1)
     assert term.action(U) == 0 and term.force(U).norm2() == 0
 
