@@ -123,12 +123,10 @@ def staggered_mesons(
     pairs = list(operators)
     if not all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in pairs):
         raise TypeError(f"operators must be a list of (spin, taste), such as [('g5', 'gxg5')], not {pairs!r}")
-    antiquark = checks.instance("antiquark", antiquark or checks.instance("D", D, Staggered), Staggered)
+    lattice = checks.instance("D", D, Staggered).lattice
+    antiquark = D if antiquark is None else checks.instance("antiquark", antiquark, Staggered)
     links = D.U if U is None else checks.instance("U", U, GaugeField)
-    source, lattice = (
-        on_all_sites(check_operand(checks.instance("D", D, Staggered), "source", source)),
-        D.lattice,
-    )
+    source = on_all_sites(check_operand(D, "source", source))
     check_compatible(source, links)
     require_same(lattice, operators=repr(pairs), momentum=momentum)
     forms, epsilon = [_SpinTaste(*pair) for pair in pairs], _SpinTaste("g5", "g5")

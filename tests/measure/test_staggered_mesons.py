@@ -72,6 +72,7 @@ def test_bad_input():
             TypeError,
             "must be a ColorField",
         ),
+        (lambda: lqcd.staggered_mesons(D.U, source, PIONS, antiquark=D), TypeError, "D must be a Staggered"),
         (lambda: lqcd.corner_wall_source(lattice, 6), ValueError, "at most 5"),
     ]:
         with pytest.raises(error, match=message):
