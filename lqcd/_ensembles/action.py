@@ -4,8 +4,9 @@ import numbers
 from collections.abc import Callable
 from typing import Any
 
+from lqcd._ensembles.automatic import force_by_gradient
 from lqcd._ensembles.term import OwnTerm, State, in_double, restore, state_of
-from lqcd._expressions.transforms import grad, jit
+from lqcd._expressions.transforms import jit
 from lqcd._fields.matrix import MatrixField
 from lqcd._gauge.field import GaugeField
 from lqcd._runtime import checks
@@ -49,7 +50,7 @@ class Action(OwnTerm):
 
     def force(self, U: GaugeField) -> MatrixField:
         """F, where U -> exp(e X) U changes the action by 2 e sum tr(X F)."""
-        return jit(lambda links: -0.5 * grad(self._of_links)(links))(checks.instance("U", U, GaugeField))
+        return force_by_gradient(self._of_links, checks.instance("U", U, GaugeField))
 
     def _of_links(self, U: GaugeField) -> Any:
         """A bias may start as an empty sum. Any other constant is likely a mistake, which grad refuses."""

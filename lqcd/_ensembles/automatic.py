@@ -1,4 +1,4 @@
-"""What differentiation gives a determinant: forces through any function of the links, and adjoints."""
+"""What differentiation gives a term: forces through any function of the links, and adjoints."""
 
 from collections.abc import Callable
 from typing import Any
@@ -13,7 +13,8 @@ from lqcd._quarks.protocols import LinkDerivative
 Function = Callable[[GaugeField], Any]  # from links to an operator
 
 
-def _force(action: Callable[..., Any], U: GaugeField, *fields: Any) -> MatrixField:
+def force_by_gradient(action: Callable[..., Any], U: GaugeField, *fields: Any) -> MatrixField:
+    """The force of action(U, *fields)."""
     return jit(lambda *arguments: -0.5 * grad(action)(*arguments))(U, *fields)
 
 
@@ -46,7 +47,7 @@ class WholeDerivative:
         def product(U: GaugeField, chi: Any, psi: Any) -> Any:
             return factor * chi.vdot(self._function(U) @ psi).real
 
-        self._sum = self._sum + _force(product, self._U, chi, psi)
+        self._sum = self._sum + force_by_gradient(product, self._U, chi, psi)
 
     def add_odd_log_det(self, D: Any, factor: float) -> None:
         raise TypeError("an operator that is taken as a whole leaves no determinant on the odd sites")
@@ -71,4 +72,4 @@ class ChainedDerivative:
         def change(U: GaugeField, gradient: Any) -> Any:
             return (gradient.H @ self._function(U).U[:]).trace().sum().sum().real
 
-        return _force(change, self._U, self._gradient.total())
+        return force_by_gradient(change, self._U, self._gradient.total())

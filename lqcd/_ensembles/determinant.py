@@ -63,12 +63,6 @@ class DeterminantTerm(OwnTerm):
         """
         return self._range
 
-    def _state(self) -> Any:
-        return self._range
-
-    def _restore(self, state: Any) -> None:
-        self._range = state and tuple(state)
-
     def _counted(self, solution: Solution) -> Any:
         self.iterations += solution.iterations
         return solution.x

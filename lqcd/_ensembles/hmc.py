@@ -12,11 +12,13 @@ from typing import Any
 import numpy as np
 
 from lqcd._ensembles.checkpoint import Chain, Checkpoint
+from lqcd._ensembles.determinant import DeterminantTerm
 from lqcd._ensembles.heatbath import require_su3
 from lqcd._ensembles.history import History, Record, Step
 from lqcd._ensembles.integrators import Diverged, Effort, Integrator
 from lqcd._ensembles.kinetic import Kinetic, checked_kinetic, draw_momenta
-from lqcd._ensembles.term import Term, description, iterations_of, range_of, restore, set_range, state_of
+from lqcd._ensembles.stout import unsmeared
+from lqcd._ensembles.term import Term, description, iterations_of, restore, state_of
 from lqcd._fields.base import empty_like
 from lqcd._fields.matrix import MatrixField
 from lqcd._fields.open_time import loop_count
@@ -32,6 +34,16 @@ def _uniform(rng: Random) -> float:
     """One number in (0, 1), the same on every rank."""
     bits = np.random.SeedSequence([word % 2**64 for word in next_key(rng)]).generate_state(1, np.uint64)[0]
     return ((int(bits) >> 12) + 0.5) * 2.0**-52
+
+
+def _range_of(term: Term) -> Any:
+    """The range of a rational approximation, which belongs to a chain and not to the term."""
+    return inner._range if isinstance(inner := unsmeared(term), DeterminantTerm) else None
+
+
+def _set_range(term: Term, covered: Any) -> None:
+    if isinstance(inner := unsmeared(term), DeterminantTerm):
+        inner._range = covered and tuple(covered)
 
 
 def _checked_folder(checkpoint: str | os.PathLike[str] | None) -> Path | None:
@@ -156,7 +168,7 @@ class HMC:
         start, chain = time.perf_counter(), self._chain
         rng, efforts = Random.from_state(chain.random), {id(term): Effort() for term in self._terms}
         for term, covered in zip(self._terms, chain.ranges, strict=True):
-            set_range(term, covered)
+            _set_range(term, covered)
         earlier = [iterations_of(term) for term in self._terms]
         proposal, delta_h = self._propose(chain.U, rng, efforts)
         threshold = -math.log(_uniform(rng))
@@ -168,10 +180,8 @@ class HMC:
                 f"delta H is {delta_h} in trajectory {chain.count + 1}, which is rejected; try more steps"
             )
             warnings.warn(message, RuntimeWarning, stacklevel=4)
-        U, links = (
-            proposal if accepted else chain.U,
-            3 * self._lattice.volume + loop_count(self._lattice, chain.U.open_time, 1),
-        )
+        U = proposal if accepted else chain.U
+        links = 3 * self._lattice.volume + loop_count(self._lattice, U.open_time, 1)
         record = Record(
             accepted,
             delta_h,
@@ -186,7 +196,7 @@ class HMC:
             tested,
         )
         self._records[chain.count :] = [record]
-        self._chain = Chain(chain.count + 1, U, rng.state, [range_of(term) for term in self._terms])
+        self._chain = Chain(chain.count + 1, U, rng.state, [_range_of(term) for term in self._terms])
 
     @contextmanager
     def _undoing_on_failure(self) -> Iterator[None]:

@@ -9,10 +9,8 @@ from lqcd._ensembles.term import (
     force_of,
     in_double,
     iterations_of,
-    range_of,
     require_term,
     restore,
-    set_range,
     state_of,
 )
 from lqcd._fields.matrix import MatrixField
@@ -40,12 +38,6 @@ class Stout(OwnTerm):
 
     def _physics(self) -> dict[str, Any]:
         return {"term": self._term, "rho": self._rho, "steps": self._steps, "spatial": self._spatial or None}
-
-    def _state(self) -> Any:
-        return range_of(self._term)
-
-    def _restore(self, state: Any) -> None:
-        set_range(self._term, state)
 
     def state(self) -> State:
         """The state of the term inside. It is empty if that has none."""

@@ -40,13 +40,6 @@ class OwnTerm:
         """The parameters that decide the weight."""
         raise NotImplementedError
 
-    def _state(self) -> Any:
-        """What the term has learnt along the chain, as JSON can hold it."""
-        return None
-
-    def _restore(self, state: Any) -> None:
-        pass
-
     def __repr__(self) -> str:
         return description(self)
 
@@ -89,16 +82,6 @@ def description(term: Any, every_argument: bool = False) -> str:
         parameters = {name: getattr(term, name, getattr(term, f"_{name}", None)) for name in names}
     texts = {name: _text(value, every_argument) for name, value in parameters.items()}
     return f"{type(term).__name__}({', '.join(f'{name}={text}' for name, text in texts.items() if text)})"
-
-
-def range_of(term: Term) -> Any:
-    """The range of a rational approximation, which belongs to a chain and not to the term."""
-    return term._state() if isinstance(term, OwnTerm) else None
-
-
-def set_range(term: Term, covered: Any) -> None:
-    if isinstance(term, OwnTerm):
-        term._restore(covered)
 
 
 def missing_state_methods(term: Any) -> list[str]:
