@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 import lqcd
+from lqcd._bench import dynamical
 from lqcd._bench.kernels import difference
 from lqcd._bench.timing import Bench, Row, check
 
@@ -23,11 +24,7 @@ def _multigrid(U: lqcd.GaugeField, **action: Any) -> Callable[[], float]:
 
 
 def _trajectory(U: lqcd.GaugeField) -> Callable[[], float]:
-    quarks: dict[str, Any] = {"kappa": 0.14, "csw": 1.74}
-    ratio, rest = lqcd.TwoFlavors(**quarks, mu=0.01, over={"mu": 0.1}), lqcd.TwoFlavors(**quarks, mu=0.1)
-    heavy, glue = lqcd.Doublet(**quarks, mu=0.15, epsilon=0.12), lqcd.GaugeAction.iwasaki(1.726)
-    scheme = lqcd.OMF2([ratio], 10, inner=lqcd.OMF2([rest, heavy], 1, inner=lqcd.OMF4([glue], 1)))
-    (step,) = lqcd.HMC(U, scheme).run(1, progress=False)
+    (step,) = lqcd.HMC(U, dynamical.integrator()).run(1, progress=False)
     return lambda: abs(step.delta_h) / 10
 
 

@@ -26,11 +26,18 @@ def integrator() -> lqcd.Integrator:
     return lqcd.OMF2([ratio], STEPS, inner=lqcd.OMF2([rest, heavy], steps=1, inner=glue))
 
 
-def _chain(U: lqcd.GaugeField, length: int) -> lqcd.HMC:
-    hmc = lqcd.HMC(U, integrator(), seed=1)
+def untested_chain(U: lqcd.GaugeField, scheme: lqcd.Integrator, length: int) -> lqcd.HMC:
+    hmc = lqcd.HMC(U, scheme, seed=1)
     for _ in hmc.run(length, thermalize=length, progress=False):
         pass
     return hmc
+
+
+def checked_delta_h(name: str, hmc: lqcd.HMC, last: int) -> float:
+    """The largest |delta H| of the last trajectories."""
+    delta_h, volume = np.abs(hmc.history.delta_h[-last:]).max(), hmc.U.lattice.volume
+    check(name, delta_h, DELTA_H_A_SITE * volume + 0.01 * math.sqrt(volume))
+    return delta_h
 
 
 def tiled(U: lqcd.GaugeField, copies: Sequence[int], bench: Bench) -> lqcd.GaugeField:
@@ -40,9 +47,7 @@ def tiled(U: lqcd.GaugeField, copies: Sequence[int], bench: Bench) -> lqcd.Gauge
 
 def _row(name: str, hmc: lqcd.HMC, timed: int) -> Row:
     """From the last trajectories of the chain."""
-    history, lattice = hmc.history, hmc.U.lattice
-    delta_h = np.abs(history.delta_h[-timed:]).max()
-    check(name, delta_h, DELTA_H_A_SITE * lattice.volume + 0.01 * math.sqrt(lattice.volume))
+    history, lattice, delta_h = hmc.history, hmc.U.lattice, checked_delta_h(name, hmc, timed)
     ratio, rest, heavy, glue = np.median(history.term_seconds[-timed:], axis=0)
     note = (
         f"{' x '.join(map(str, lattice.extents))}; the doublet {heavy:.2g} s, the light terms "
@@ -55,8 +60,8 @@ def rows(bench: Bench) -> Iterator[Row]:
     if not bench.wants(SMALL, LARGE):
         return
     lattice = bench.lattice(GPU_EXTENTS, CPU_EXTENTS)
-    hmc = _chain(lqcd.GaugeField.random(lattice, 1, width=0.5), THERMALIZATION)
+    hmc = untested_chain(lqcd.GaugeField.random(lattice, 1, width=0.5), integrator(), THERMALIZATION)
     if bench.wants(SMALL):
         yield _row(SMALL, hmc, 3)
     if bench.wants(LARGE) and bench.on_gpu and bench.comm is None and bench.extents is None:
-        yield _row(LARGE, _chain(tiled(hmc.U, (3, 3, 3, 3), bench), 2), 1)
+        yield _row(LARGE, untested_chain(tiled(hmc.U, (3, 3, 3, 3), bench), integrator(), 2), 1)

@@ -2,20 +2,21 @@
 
 import math
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 import lqcd
 from lqcd._bench.timing import Bench, Row, check, seconds
 from lqcd._fields.batched import products
-from lqcd._fields.vector import V
 
 GPU_EXTENTS, CPU_EXTENTS = (32, 32, 32, 64), (16, 16, 16, 32)
 KAPPA, CSW = 0.125, 1.0
 NAMES = ("links/plaquette", "links/from-even-odd", "clover/from-links", "clover/inverse")
 
 
-def difference(field: V, expected: V) -> float:
+def difference(field: Any, expected: Any) -> float:
+    """The relative one, of fields that stay on their device."""
     return ((field.convert(precision="double") - expected).norm2() / expected.norm2()) ** 0.5
 
 

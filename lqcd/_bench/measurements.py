@@ -3,10 +3,10 @@
 import functools
 from collections.abc import Callable, Iterator
 
-import numpy as np
-
 import lqcd
+from lqcd._bench.kernels import difference
 from lqcd._bench.timing import Bench, Row, check, seconds
+from lqcd._differences import relative_distance
 from lqcd._gauge.flow import flow_step
 
 GPU_EXTENTS, CPU_EXTENTS = (24, 24, 24, 48), (12, 12, 12, 16)
@@ -15,15 +15,6 @@ STEP = 0.02
 
 # What is timed, the relative error of its result, and the bytes that it must move for a site.
 Work = tuple[Callable[[], object], float, int]
-Field = lqcd.MatrixField | lqcd.SpinorField
-
-
-def _distance(actual: Field, expected: Field) -> float:
-    return ((actual - expected).norm2() / expected.norm2()) ** 0.5
-
-
-def _relative(actual: np.ndarray, expected: np.ndarray) -> float:
-    return float(np.linalg.norm(actual - expected) / np.linalg.norm(expected))
 
 
 def _generator(links: lqcd.MatrixField) -> lqcd.MatrixField:
@@ -40,7 +31,7 @@ def _generator(links: lqcd.MatrixField) -> lqcd.MatrixField:
 
 def _stout(U: lqcd.GaugeField) -> Work:
     call = functools.partial(U.stout, 0.1)
-    return call, _distance(call()[:], (0.1 * _generator(U[:])).exp() @ U[:]), 2 * LINK
+    return call, difference(call()[:], (0.1 * _generator(U[:])).exp() @ U[:]), 2 * LINK
 
 
 def _flow_step(U: lqcd.GaugeField) -> Work:
@@ -50,7 +41,7 @@ def _flow_step(U: lqcd.GaugeField) -> Work:
         exponent = weight * STEP * _generator(links) + carry * exponent
         links = exponent.exp() @ links
     call = functools.partial(flow_step, U, STEP)
-    return call, _distance(call()[0][:], links), 6 * LINK + 5 * PACKED
+    return call, difference(call()[0][:], links), 6 * LINK + 5 * PACKED
 
 
 def _energy(U: lqcd.GaugeField) -> Work:
@@ -64,20 +55,20 @@ def _smear(U: lqcd.GaugeField) -> Work:
     expected = 0.4 * last
     for mu in range(3):
         expected += 0.1 * (U[mu] @ last.shift(mu) + (U[mu].H @ last).shift(mu, -1))
-    return call, _distance(call()[3, 2], expected), 2 * PROPAGATOR + 3 * LINK // 4
+    return call, difference(call()[3, 2], expected), 2 * PROPAGATOR + 3 * LINK // 4
 
 
 def _meson(U: lqcd.GaugeField) -> Work:
     S1, S2 = (lqcd.SpinorField.gaussian(U.lattice, seed, (4, 3)) for seed in (1, 2))
     call = functools.partial(lqcd.meson, S1, S2, sink="gx", momentum=(1, 0, 0))
     density = lqcd.ScalarField.plane_wave(U.lattice, (-1, 0, 0)) * S2.inner(S1.gamma("g5gx"))
-    return call, _relative(call(), density.slice_sums().sum(axis=(0, 1))), 2 * PROPAGATOR
+    return call, relative_distance(call(), density.slice_sums().sum(axis=(0, 1))), 2 * PROPAGATOR
 
 
 def _nucleon(U: lqcd.GaugeField) -> Work:
     up, down = (lqcd.SpinorField.gaussian(U.lattice, seed, (4, 3)) for seed in (1, 2))
     call = functools.partial(lqcd.nucleon, up, down)
-    return call, _relative(lqcd.nucleon(U[0] @ up, U[0] @ down), call()), 2 * PROPAGATOR
+    return call, relative_distance(lqcd.nucleon(U[0] @ up, U[0] @ down), call()), 2 * PROPAGATOR
 
 
 WORK = {

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import lqcd
+from lqcd._bench.solves import hot_start_quenched
 from lqcd._bench.timing import Bench, Row, check
 
 ACTION: dict[str, Any] = {"kappa": 0.1352, "csw": 1.769}  # critical at beta = 6.0
@@ -12,14 +13,9 @@ MUS = (0.05, 0.01, 0.003, 0.001)
 WARM_UP = 1e-2  # a tolerance that is quick to reach
 
 
-def quenched_links(lattice: lqcd.Lattice, sweeps: int, seed: int = 1) -> lqcd.GaugeField:
-    rng = lqcd.Random(seed)
-    return lqcd.heatbath(lqcd.GaugeField.random(lattice, rng), 6.0, rng, sweeps=sweeps, overrelax=2)
-
-
 def standard_links(bench: Bench) -> lqcd.GaugeField:
     lattice = bench.lattice(gpu=(24, 24, 24, 48), cpu=(16, 16, 16, 16))
-    return quenched_links(lattice, 200 if bench.on_gpu else 50)
+    return hot_start_quenched(lattice, 200 if bench.on_gpu else 50)
 
 
 def moved(U: lqcd.GaugeField, momenta: lqcd.MatrixField) -> tuple[lqcd.GaugeField, lqcd.MatrixField]:

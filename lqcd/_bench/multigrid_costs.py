@@ -4,7 +4,8 @@ import statistics
 from collections.abc import Callable, Iterator
 
 import lqcd
-from lqcd._bench.multigrid import ACTION, MUS, check_solution, moved, quenched_links, standard_links
+from lqcd._bench.multigrid import ACTION, MUS, check_solution, moved, standard_links
+from lqcd._bench.solves import hot_start_quenched
 from lqcd._bench.timing import Bench, Row, seconds_once
 from lqcd._runtime import core
 from lqcd._runtime.lattice import block_of
@@ -85,7 +86,7 @@ def _standard_rows(bench: Bench) -> Iterator[Row]:
 
 def _large_memory(bench: Bench) -> Row:
     lattice = bench.lattice(gpu=(32, 32, 32, 64), cpu=(16, 16, 16, 32))
-    D, b = _lightest(quenched_links(lattice, 50)), lqcd.SpinorField.gaussian(lattice, 1)
+    D, b = _lightest(hot_start_quenched(lattice, 50)), lqcd.SpinorField.gaussian(lattice, 1)
     lqcd.release_memory()
     solution = _solve(D, b, lqcd.Multigrid(D, progress=False))
     check_solution(D, solution.x, b)

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 import lqcd
+from lqcd._bench.kernels import difference
 from lqcd._bench.multigrid import ACTION, MUS, moved, standard_links
 from lqcd._bench.timing import Bench, Row, check, seconds_once
 
@@ -44,7 +45,7 @@ def rows(bench: Bench) -> Iterator[Row]:
         _term(start, "auto", mu=1).force(later)
     fast, iterations, force = _mean_force(start, lqcd.Multigrid(D, progress=False), STEPS)
     plain, plain_iterations, expected = _mean_force(start, "auto", STEPS_WITHOUT)
-    check("the last force", ((force - expected).norm2() / expected.norm2()) ** 0.5, 1e-3)
+    check("the last force", difference(force, expected), 1e-3)
     yield Row(f"{NAME}/without", plain, note=f"a force; {plain_iterations} iterations")
     yield Row(
         f"{NAME}/with", fast, note=f"a force; {iterations} iterations; {plain / fast:.3g} times as fast"

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 import lqcd
-from lqcd._bench.multigrid import check_solution, quenched_links
+from lqcd._bench.multigrid import check_solution
+from lqcd._bench.solves import hot_start_quenched
 from lqcd._bench.timing import Bench, Row
 
 SIZES = {  # on a GPU and on the CPU
@@ -17,7 +18,7 @@ MOST_ITERATIONS = 39
 
 
 def _iterations(lattice: lqcd.Lattice, seed: int, mu: float) -> int:
-    D = lqcd.Dirac(quenched_links(lattice, 50, seed), kappa=0.135, csw=1.769, mu=mu)
+    D = lqcd.Dirac(hot_start_quenched(lattice, 50, seed), kappa=0.135, csw=1.769, mu=mu)
     b, mg = lqcd.SpinorField.gaussian(lattice, seed), lqcd.Multigrid(D, progress=False)
     solution = D.solve(b, method=mg, progress=False)
     check_solution(D, solution.x, b)

@@ -50,17 +50,12 @@ def _plain_hop(D: lqcd.Staggered, chi: lqcd.ColorField) -> lqcd.ColorField:
 def _hop_row(name: str, work: Work, exact: lqcd.GaugeField, U: lqcd.GaugeField) -> Row:
     lattice, precision = U.lattice, U.precision
     sources = lqcd.ColorField.gaussian(lattice, 1, work.sources, parity="even")
-    hop, chi = (
-        work.action(U, mass=MASS, reconstruct=work.reconstruct).hop,
-        sources.convert(precision=precision),
-    )
+    hop = work.action(U, mass=MASS, reconstruct=work.reconstruct).hop
+    chi = sources.convert(precision=precision)
     out = hop @ chi
     time = seconds(lattice, functools.partial(hop.apply, chi, out=out)) / work.sources
-    check(
-        name,
-        difference(out[-1], _plain_hop(work.action(exact, mass=MASS), sources[-1])),
-        TOLERANCE[precision],
-    )
+    expected = _plain_hop(work.action(exact, mass=MASS), sources[-1])
+    check(name, difference(out[-1], expected), TOLERANCE[precision])
     sites = lattice.volume // 2
     return Row(
         name, time, bytes=work.floor_bytes(precision) * sites, note=f"{1e9 * time / sites:.3g} ns a site"

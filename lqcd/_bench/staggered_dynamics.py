@@ -1,12 +1,9 @@
 """The force of HISQ quarks, and trajectories with 2+1 flavours of them, checked by delta H."""
 
-import math
 from collections.abc import Iterator
 
-import numpy as np
-
 import lqcd
-from lqcd._bench.dynamical import DELTA_H_A_SITE, tiled
+from lqcd._bench.dynamical import checked_delta_h, tiled, untested_chain
 from lqcd._bench.timing import Bench, Row, check, seconds
 
 FORCE, TRAJECTORY = "staggered/force", "staggered/2+1"
@@ -21,13 +18,6 @@ def integrator(steps: int = STEPS) -> lqcd.Integrator:
     )
     strange = lqcd.Determinant(lambda U: lqcd.HISQ(U, mass=STRANGE), 3 / 4)
     return lqcd.OMF2([light, strange], steps, inner=lqcd.OMF4([lqcd.GaugeAction.symanzik(BETA)], steps=1))
-
-
-def _chain(U: lqcd.GaugeField, length: int) -> lqcd.HMC:
-    hmc = lqcd.HMC(U, integrator(), seed=1)
-    for _ in hmc.run(length, thermalize=length, progress=False):
-        pass
-    return hmc
 
 
 def _force_row(U: lqcd.GaugeField) -> Row:
@@ -48,9 +38,8 @@ def _trajectory_row(U: lqcd.GaugeField) -> Row:
         term.refresh(U, lqcd.Random(1))
     with lqcd.profile() as profile:
         step.integrate(U, lqcd.MatrixField.momenta(U.lattice, 1), 1 / STEPS)
-    hmc = _chain(U, 1)
-    delta_h, volume = np.abs(hmc.history.delta_h).max(), U.lattice.volume
-    check(TRAJECTORY, delta_h, DELTA_H_A_SITE * volume + 0.01 * math.sqrt(volume))
+    hmc = untested_chain(U, integrator(), 1)
+    delta_h = checked_delta_h(TRAJECTORY, hmc, 1)
     solves = sum(row.seconds for row in profile.kernels if row.kernel.startswith(SOLVES))
     share = solves / sum(row.seconds for row in profile.kernels)
     note = f"{share:.0%} of the kernels' time in solves; |delta H| up to {delta_h:.2g}"
@@ -60,7 +49,8 @@ def _trajectory_row(U: lqcd.GaugeField) -> Row:
 def rows(bench: Bench) -> Iterator[Row]:
     if not bench.wants(FORCE, TRAJECTORY):
         return
-    U = _chain(lqcd.GaugeField.random(bench.lattice(GPU_EXTENTS, CPU_EXTENTS), 1, width=0.5), 5).U
+    start = lqcd.GaugeField.random(bench.lattice(GPU_EXTENTS, CPU_EXTENTS), 1, width=0.5)
+    U = untested_chain(start, integrator(), 5).U
     if bench.on_gpu and bench.comm is None and bench.extents is None:
         U = tiled(U, (3, 3, 3, 3), bench)
     if bench.wants(FORCE):
