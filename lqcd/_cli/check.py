@@ -35,6 +35,7 @@ def _unitarity(U: lqcd.GaugeField) -> str:
 def _facts(reading: Reading) -> dict[str, str]:
     U, header = reading.U, reading.header
     is_confirmed = header.plaquette is not None and not reading.observable_fault
+    checksum = "wrong" if reading.checksum_fault else "ok"
     return {
         "format": header.format,
         "extents": describe(header.extents),
@@ -42,11 +43,7 @@ def _facts(reading: Reading) -> dict[str, str]:
         "precision": header.links.precision,
         "plaquette": f"{U.plaquette().total:.12f}{' (as the file states)' * is_confirmed}",
         "unitarity": _unitarity(U),
-        "checksum": "wrong"
-        if reading.checksum_fault
-        else "ok"
-        if header.checksum_type
-        else "none in the file",
+        "checksum": checksum if header.checksum_type else "none in the file",
     }
 
 

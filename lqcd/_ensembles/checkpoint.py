@@ -116,10 +116,7 @@ class Checkpoint:
                 f"so give HMC links with open_time={was_open} to carry it on"
             )
             raise self._refusal(STATE, fault, ValueError)
-        return {
-            "states": None,
-            "fingerprints": [None] * len(state["terms"]),
-        } | state  # Version 1 has neither.
+        return {"states": None, "fingerprints": [None] * len(state["terms"])} | state  # not in version 1
 
     def _read_history(self, stated: dict[str, int]) -> list[Record]:
         text = (self._folder / HISTORY).read_bytes()[: stated["bytes"]]

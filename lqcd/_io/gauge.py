@@ -84,9 +84,8 @@ def read_links(
 def stated_extents(path: Path, format: str | None, extents: Sequence[int] | None, comm: Any) -> Extents:
     """The extents of a gauge file, up to their order, from its header alone. Collective."""
     with open_source(path, comm, format=format, extents=extents) as source, raising_on_all(comm):
-        return possible_headers(source, format, None if extents is None else checked_extents(extents))[
-            0
-        ].extents
+        headers = possible_headers(source, format, None if extents is None else checked_extents(extents))
+    return headers[0].extents
 
 
 def _read(source: Source, header: GaugeHeader, lattice: Lattice, verify: bool) -> Reading:

@@ -73,10 +73,8 @@ def sequential_nucleon_source(
     check_compatible(up, down)
     struck = [1, 2] if checks.one_of("flavor", flavor, ("up", "down")) == "up" else [0]
     tensors = *NUCLEON_TENSORS, POSITIVE_PARITY if projector is None else gamma_matrix(projector)
-    wave, derivative = (
-        _sink_wave(up, t, momentum),
-        SpinorField.zeros(up.lattice, (4, 3), precision=up.precision),
-    )
+    wave = _sink_wave(up, t, momentum)
+    derivative = SpinorField.zeros(up.lattice, (4, 3), precision=up.precision)
     for sign, quarks in NUCLEON_TERMS:
         for i in struck:
             others = ",".join(quarks[:i] + quarks[i + 1 :])

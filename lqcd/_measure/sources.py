@@ -151,10 +151,8 @@ def dilute(
         scale_slices(parts, np.expand_dims(chosen, tuple(range(1, len(parts.batch)))))
     batch, own_spin = string.ascii_uppercase[: len(parts.batch)], "s" * (kind is SpinorField)
     if color:
-        parts, batch = (
-            einsum(f"kc,{batch}{own_spin}c->k{batch}{own_spin}c", np.eye(3), parts, kind=kind),
-            "k" + batch,
-        )
+        parts = einsum(f"kc,{batch}{own_spin}c->k{batch}{own_spin}c", np.eye(3), parts, kind=kind)
+        batch = "k" + batch
     if spin:
         parts = einsum(f"as,{batch}{own_spin}c->a{batch}sc", np.eye(4), parts, kind=SpinorField)
     return parts

@@ -1,1 +1,1 @@
-"""Adaptive multigrid: the set-up is here, and the cycle in csrc/solvers/multigrid.c."""
+"""Adaptive multigrid: the set-up is here, and the cycle in csrc/multigrid/cycle.c."""

@@ -14,7 +14,7 @@ from lqcd._runtime.ranks import together
 
 DEFAULT_VECTORS = (24, 32)
 MAX_VECTORS = 128
-VECTORS_AT_ONCE = 8
+VECTORS_AT_ONCE = 8  # that are worked on together, and to a multiple of which their number is rounded
 
 
 @dataclasses.dataclass(frozen=True)

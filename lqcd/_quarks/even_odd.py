@@ -177,7 +177,7 @@ def fill_even_sites(D: EvenOddOperator, out: V, whole: VectorField) -> V:
 
 
 def with_odd_sites(D: EvenOddOperator, even: V, dagger: bool = False) -> V:
-    """The same as a new field, from one on the even sites."""
+    """`fill_odd_sites` as a new field, from one on the even sites."""
     whole = empty_like(even, parity=BOTH)
     stored.copy(even.lattice, stored.part(storage_of(whole), parity=EVEN), storage_of(even))
     return fill_odd_sites(D, whole, dagger)

@@ -7,12 +7,11 @@ import numpy as np
 
 import lqcd
 from lqcd._differences import TOLERANCES, random_transformation, relative_distance
-from lqcd._fields.gamma import gamma_matrix
 from lqcd._validation.check import Check, Setting
 
 EXTENTS = (4, 6, 8, 12)  # all different, so that swapped axes show
 QUARKS: dict[str, Any] = {"kappa": 0.125, "csw": 1.3, "mu": 0.11}
-GAMMA = np.array([gamma_matrix(name) for name in ("gx", "gy", "gz", "gt")])
+GAMMA = lqcd.gamma(["gx", "gy", "gz", "gt"])
 
 
 def _random_fields(lattice: lqcd.Lattice) -> tuple[lqcd.GaugeField, lqcd.SpinorField]:

@@ -97,9 +97,8 @@ class Fattening(NamedTuple):
         first = _first_staples(links, links)
         total = _add_side_gradient(total, links, first_of_gradient, first, crossed=self.seven)
         del first_of_gradient
-        second = self._replace(three=0)._second_staples(
-            links, links, first
-        )  # a lone staple was the innermost
+        # A lone staple was the innermost.
+        second = self._replace(three=0)._second_staples(links, links, first)
         return _add_side_gradient(total, links, gradient, second)
 
 

@@ -65,10 +65,8 @@ class EvenSiteSolver:
         residuals = space.norms(r)
         while not (residuals <= targets).all():
             change, source = zeros_like(b), self._hops.combine(empty_like(b, parity=EVEN), -1, r, diagonal, r)
-            even, aims = (
-                view(change, parity=EVEN),
-                np.maximum(0.95 * targets, self._deepest(b.precision) * residuals),
-            )
+            even = view(change, parity=EVEN)
+            aims = np.maximum(0.95 * targets, self._deepest(b.precision) * residuals)
             converge_even(System(self.op, even, source, abs(diagonal) * norms, abs(diagonal) * aims, False))
             self._hops.combine(view(change, parity=ODD), -1 / diagonal, even, 1 / diagonal, r)
             x += change
