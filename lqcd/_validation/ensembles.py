@@ -81,7 +81,7 @@ def _twisted(kappa: float, **times_two_kappa: float) -> dict[str, Any]:
 
 # For a chain that must be long. The accept test makes up for rough forces.
 _ROUGH: dict[str, Any] = {"solver": {"rtol": 1e-9}, "force_rtol": 1e-3}
-_LARGE: dict[str, Any] = {"source": "the literature", "extents": (16, 16, 16, 16), "length": 500}
+_LARGE: dict[str, Any] = {"extents": (16, 16, 16, 16), "length": 500}
 _OPEN: dict[str, Any] = {"source": "openQCD", "extents": (4, 4, 4, 8), "open_time": True}
 _OPEN_QUARKS: dict[str, Any] = {"kappa": 0.13, "csw": 1.7, "cF": 1.2} | _ROUGH
 _MILC: dict[str, Any] = {
@@ -173,14 +173,23 @@ ENSEMBLES = {
         largest_error=70e-5,
         **_OPEN,
     ),
-    "quenched 6.0": Ensemble(GaugeAction, 6.0, None, {"plaquette": (0.593678, 24e-6)}, **_LARGE),
-    "quenched 6.2": Ensemble(GaugeAction, 6.2, None, {"plaquette": (0.613647, 8e-6)}, **_LARGE),
+    "quenched 6.0": Ensemble(
+        GaugeAction, 6.0, None, {"plaquette": (0.593678, 24e-6)}, source="hep-lat/9602007", **_LARGE
+    ),
+    "quenched 6.2": Ensemble(
+        GaugeAction,
+        6.2,
+        None,
+        {"plaquette": (0.613647, 8e-6)},
+        source="hep-lat/9208028, on 24^3 x 32",
+        **_LARGE,
+    ),
     "Wilson 5.6": Ensemble(
         GaugeAction,
         5.6,
         lambda: [TwoFlavors(kappa=0.156)],
         {"plaquette": (0.56991, 2e-5)},
-        source="the literature",
+        source="arXiv:1805.03560",
         extents=(12, 12, 12, 24),
         start_beta=5.82,  # a like plaquette; from unit links the first 150 trajectories are slow
         steps=20,

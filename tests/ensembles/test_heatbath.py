@@ -42,7 +42,7 @@ def test_weak_coupling():
 
 
 def test_plaquette_at_beta_6():
-    # The literature has 0.593678(24) on 16^4. The 5e-4 allows for the smaller volume.
+    # Boyd et al. (hep-lat/9602007) have 0.593678(24) on 16^4. The 5e-4 allows for the smaller volume.
     mean, error = mean_plaquette(lqcd.GaugeField.unit(lqcd.Lattice((8, 8, 8, 8))), 6.0, 60, 3)
     assert error < 5e-4
     assert abs(mean - 0.593678) < 5e-4 + 3 * error
