@@ -20,7 +20,8 @@ SOURCE, SITE = Path("build/docs-source"), Path("build/docs")
 MODULES = ["lqcd", "lqcd.solvers", "lqcd.testing", "lqcd.analysis", "lqcd.jax", "lqcd.torch"]
 CONFIGURATION = f"""
 project, release, html_theme, html_show_copyright = "lqcd", "{lqcd.__version__}", "furo", False
-html_title = "lqcd"
+html_title, html_static_path, html_css_files = "lqcd", ["docs/site.css"], ["site.css"]
+smartquotes = False  # which would bend the quotes of Python's strings, and primes
 extensions = ["myst_nb"]
 myst_enable_extensions, myst_heading_anchors = ["dollarmath"], 3
 nb_execution_mode = "off"
@@ -49,7 +50,8 @@ def members_of(kind: type) -> Iterator[str]:
         if isinstance(member, property | functools.cached_property):
             yield f"```{{py:property}} {name}\n{prose_of(member)}\n```\n"
         elif inspect.isroutine(member):
-            flag = ":classmethod:\n" * inspect.ismethod(member)
+            binding = type(vars(owner)[name])
+            flag = f":{binding.__name__}:\n" if binding in (classmethod, staticmethod) else ""
             yield f"```{{py:method}} {name}{signature_of(member)}\n{flag}\n{prose_of(member)}\n```\n"
 
 
@@ -73,12 +75,8 @@ def reference() -> str:
     return text
 
 
-def contents(pages: list[str], caption: str = "") -> str:
-    return (
-        f"\n```{{toctree}}\n:hidden:\n{f':caption: {caption}' * bool(caption)}\n\n"
-        + "\n".join(pages)
-        + "\n```\n"
-    )
+def contents(pages: list[str]) -> str:
+    return "\n".join(["\n```{toctree}\n:hidden:\n", *pages, "```\n"])
 
 
 def gallery() -> str:
@@ -89,7 +87,7 @@ def gallery() -> str:
         outputs = [output.get("data", {}) for cell in cells for output in cell.get("outputs", [])]
         plot = "".join([data["image/png"] for data in outputs if "image/png" in data][-1]).replace("\n", "")
         text += f"\n## [{cells[0]['source'][0].strip('# ').strip()}]({path})\n\n"
-        text += f'<img src="data:image/png;base64,{plot}" alt="Its last plot" style="max-height: 15em">\n'
+        text += f'<img src="data:image/png;base64,{plot}" alt="Its last plot">\n'
     return text + contents([str(path) for path in notebooks])
 
 
