@@ -5,13 +5,14 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from lqcd._expressions import labels
 from lqcd._expressions.graph import ArrayType, FrozenArray, Node, Operation, Shape, make, memoised
 from lqcd._expressions.labels import Labels
 
 
-def as_numbers(value: Any) -> np.ndarray:
+def as_numbers(value: ArrayLike) -> np.ndarray:
     array = np.asarray(value)
     return array.astype(complex if array.dtype.kind == "c" else float)
 
@@ -27,7 +28,7 @@ def any_complex(operands: Sequence[Node]) -> bool:
 LITERAL = Operation("literal", lambda frozen: frozen.array)
 
 
-def literal(value: Any) -> Node:
+def literal(value: ArrayLike) -> Node:
     frozen = FrozenArray(as_numbers(value))
     return make(LITERAL, [], (frozen,), type_of(frozen.array))
 
@@ -35,7 +36,7 @@ def literal(value: Any) -> Node:
 # Indexing, reshaping, stacking and broadcasting all take entries. Summing over axes scatters them.
 
 
-def _take(indices: FrozenArray, *arrays: Any) -> Any:
+def _take(indices: FrozenArray, *arrays: np.ndarray) -> np.ndarray:
     return (arrays[0].ravel() if len(arrays) == 1 else np.concatenate(arrays, axis=None))[indices.array]
 
 
@@ -45,7 +46,7 @@ def _take_adjoint(node: Node, g: Node) -> list[Node]:
     return [take(place, joined) for place in places]
 
 
-def _scatter(indices: FrozenArray, shape: Shape, array: Any) -> Any:
+def _scatter(indices: FrozenArray, shape: Shape, array: np.ndarray) -> np.ndarray:
     sums = np.zeros(math.prod(shape), array.dtype)
     np.add.at(sums, indices.array, array)
     return sums.reshape(shape)
@@ -61,14 +62,14 @@ def positions(*shapes: Shape) -> list[np.ndarray]:
     return [np.arange(starts[i], starts[i + 1]).reshape(shape) for i, shape in enumerate(shapes)]
 
 
-def take(indices: Any, *arrays: Node) -> Node:
+def take(indices: ArrayLike, *arrays: Node) -> Node:
     frozen = FrozenArray(indices)
     if len(arrays) == 1 and np.array_equal(frozen.array, positions(arrays[0].type.shape)[0]):
         return arrays[0]
     return make(TAKE, arrays, (frozen,), ArrayType(frozen.array.shape, any_complex(arrays)))
 
 
-def scatter(array: Node, indices: Any, shape: Shape) -> Node:
+def scatter(array: Node, indices: ArrayLike, shape: Shape) -> Node:
     """Adds each entry to that place of a flattened array of zeros."""
     frozen = FrozenArray(np.broadcast_to(indices, array.type.shape))
     return make(SCATTER, [array], (frozen, shape), ArrayType(shape, array.type.is_complex))

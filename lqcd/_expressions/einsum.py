@@ -1,7 +1,7 @@
 """einsum and contract."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from lqcd._expressions.contraction import summed_over_slices
 from lqcd._expressions.graph import FieldType, FrozenArray, Node, memoised
-from lqcd._expressions.tensors import einsum_node, parsed, weights_pattern
+from lqcd._expressions.tensors import Patterns, einsum_node, parsed, weights_pattern
 from lqcd._expressions.trace import TracedValue, can_be_traced, lift, node_of, wrapped
 from lqcd._expressions.transforms import evaluate
 from lqcd._fields.base import Field
@@ -22,6 +22,9 @@ from lqcd._runtime.ranks import require_same, together
 from lqcd._runtime.tracing import current_trace, holds_traced
 
 SURELY_FITS = 2**28  # bytes; asking the device would take longer than a small einsum
+
+# From the lattice, the size of the output and the operands, the node of the result.
+Builder = Callable[[Lattice, int, tuple[Node, ...], Patterns], Node]
 
 
 def _checked_operand(number: int, operand: Any) -> Any:
@@ -58,7 +61,7 @@ def _require_room(lattice: Lattice, device: int, nbytes: int, subscripts: str) -
                 )
 
 
-def _run(build: Any, subscripts: str, operands: Sequence[Any], **same: Any) -> Any:
+def _run(build: Builder, subscripts: str, operands: Sequence[Any], **same: object) -> Any:
     checks.instance("subscripts", subscripts, str)
     checked = [_checked_operand(i, operand) for i, operand in enumerate(operands)]
 
@@ -87,7 +90,7 @@ def einsum(subscripts: str, *operands: Any, kind: type[BatchedField] = ScalarFie
     if not (isinstance(kind, type) and issubclass(kind, BatchedField)):
         raise TypeError(f"kind must be ScalarField, ColorField, SpinorField or MatrixField, not {kind!r}")
 
-    def build(lattice: Any, size: int, nodes: tuple[Node, ...], patterns: tuple[Any, ...]) -> Node:
+    def build(lattice: Lattice, size: int, nodes: tuple[Node, ...], patterns: Patterns) -> Node:
         precision = next(node.type.precision for node in nodes if isinstance(node.type, FieldType))
         nbytes = size * math.prod(lattice.local_shape) * {"double": 16, "single": 8, "half": 4}[precision]
         _require_room(lattice, block_of(lattice).device, nbytes, subscripts)
@@ -110,7 +113,7 @@ def contract(
             raise ValueError(f"momenta must be a list such as [(0, 0, 0), (1, 0, 0)], not {momenta!r}")
         chosen = FrozenArray(np.reshape([checked_momentum(p)[:3] for p in momenta], (-1, 3)))
 
-    def build(lattice: Any, size: int, nodes: tuple[Node, ...], patterns: tuple[Any, ...]) -> Node:
+    def build(lattice: Lattice, size: int, nodes: tuple[Node, ...], patterns: Patterns) -> Node:
         count = size * lattice.extents[3] * (1 if chosen is None else len(chosen.array))
         _require_room(lattice, CPU, 16 * count, subscripts)
         return summed_over_slices(subscripts, nodes, patterns, chosen)

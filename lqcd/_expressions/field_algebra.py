@@ -8,28 +8,24 @@ import numpy as np
 from lqcd._expressions import arrays, field_steps, primitives
 from lqcd._expressions.graph import FieldType, FrozenArray, Node, Shape, memoised
 from lqcd._expressions.items import each, items_of, numbers_of, stored, summed, totals
+from lqcd._fields.base import check_same_precision
+from lqcd._fields.broadcast import broadcast_batches
 from lqcd._fields.matrix import MatrixField
 from lqcd._fields.storage import OTHER_PARITY
 
 
 def check_together(first: Node, second: Node) -> None:
     """For two fields, or a field and an array over its batch."""
-    batches = [n.type.batch if isinstance(n.type, FieldType) else n.type.shape for n in (first, second)]
-    try:
-        np.broadcast_shapes(*batches)
-    except ValueError:
-        raise ValueError(f"the batches {batches[0]} and {batches[1]} do not broadcast together") from None
+    broadcast_batches(
+        *(n.type.batch if isinstance(n.type, FieldType) else n.type.shape for n in (first, second))
+    )
     check_precisions(first, second)
 
 
 def check_precisions(*nodes: Node) -> None:
-    precisions = list(
-        dict.fromkeys(node.type.precision for node in nodes if isinstance(node.type, FieldType))
-    )
-    if len(precisions) > 1:
-        raise ValueError(
-            f"the fields differ in precision, {' and '.join(precisions)}; use convert(precision=...) on one"
-        )
+    precisions = [node.type.precision for node in nodes if isinstance(node.type, FieldType)]
+    for precision in precisions[1:]:
+        check_same_precision(precisions[0], precision)
 
 
 def _parts(node: Node) -> np.ndarray:
@@ -126,8 +122,7 @@ def summed_over(field: Node, axes: Shape) -> Node:
 @memoised
 def total(field: Node) -> Node:
     """Of a scalar field, over all sites and the batch."""
-    sums = totals(items_of(field))
-    return arrays.summed_to(sums, ())
+    return arrays.summed_to(totals(items_of(field)), ())
 
 
 @memoised

@@ -10,7 +10,7 @@ from lqcd._expressions.graph import LATTICE, ArrayType, FieldType, FrozenArray, 
 from lqcd._expressions.items import Items, each, items_of, stored
 from lqcd._fields import storage
 from lqcd._fields.base import empty, storage_of
-from lqcd._fields.batched import view
+from lqcd._fields.batched import B, view
 from lqcd._fields.boundary import PERIODIC
 from lqcd._fields.scalar import ScalarField
 from lqcd._fields.shifts import shifted
@@ -75,23 +75,26 @@ def plane_waves(momenta: np.ndarray, like: FieldType) -> Items:
     return each(primitives.scaled, each(primitives.scaled, x, y), z)
 
 
-def _flat(field: Any) -> Any:
+def _flat(field: B) -> B:
     return view(field, (math.prod(field.batch),))
+
+
+def _dagger(matrices: Node) -> Node:
+    """Of an array (i, j, t), for each t."""
+    return arrays.conjugate(arrays.rearranged(lambda places: places.swapaxes(0, 1), matrices))
 
 
 def _overlaps_adjoint(node: Node, g: Node) -> list[Node]:
     left, right = node.operands
-    swapped = arrays.conjugate(arrays.rearranged(lambda places: places.swapaxes(0, 1), g))
     return [
-        make(COMBINATIONS, [right, swapped], (), left.type),
+        make(COMBINATIONS, [right, _dagger(g)], (), left.type),
         make(COMBINATIONS, [left, g], (), right.type),
     ]
 
 
 def _combinations_adjoint(node: Node, g: Node) -> list[Node]:
     vectors, factors = node.operands
-    swapped = arrays.conjugate(arrays.rearranged(lambda places: places.swapaxes(0, 1), factors))
-    return [make(COMBINATIONS, [g, swapped], (), vectors.type), overlaps(vectors, g)]
+    return [make(COMBINATIONS, [g, _dagger(factors)], (), vectors.type), overlaps(vectors, g)]
 
 
 OVERLAPS = Operation(
@@ -113,10 +116,8 @@ def overlaps(left: Node, right: Node) -> Node:
 def _fourier_adjoint(node: Node, g: Node) -> list[Node]:
     directions, inverse = node.options
     sites = math.prod(n for letter, n in zip("xyzt", node.type.extents, strict=True) if letter in directions)
-    factor, back = (
-        primitives.number(arrays.literal([1 / sites if inverse else sites])),
-        fourier(g, directions, not inverse),
-    )
+    factor = primitives.number(arrays.literal([1 / sites if inverse else sites]))
+    back = fourier(g, directions, not inverse)
     return [stored(each(primitives.scaled, factor, items_of(back)), back.type)]
 
 

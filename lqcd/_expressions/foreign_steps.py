@@ -8,11 +8,11 @@ import numpy as np
 
 from lqcd._expressions import arrays
 from lqcd._expressions.blocks import batch_in
-from lqcd._expressions.graph import ArrayType, FieldType, Node, Operation, make
+from lqcd._expressions.graph import ArrayType, FieldType, Node, Operation, make, parts_of
 from lqcd._expressions.reverse import gradient_type
 from lqcd._expressions.trace import TracedValue, can_be_traced, lift, node_of, wrapped
 from lqcd._expressions.transforms import within_trace
-from lqcd._expressions.trees import leaves, map_leaves
+from lqcd._expressions.trees import leaves, map_leaves, with_leaves
 from lqcd._fields.base import Field, site_shape_of
 from lqcd._fields.color import ColorField
 from lqcd._fields.device_array import DeviceArray
@@ -62,11 +62,13 @@ class _Call(NamedTuple):
         return own.kind.from_array(self.lattice, block + 0j, precision=own.precision)
 
 
-def _values(types: Sequence[Any], call: _Call, *values: Any) -> list[Any]:
+def _values(types: Sequence[ArrayType | FieldType], call: _Call, *values: Any) -> list[Any]:
     return list(map(call.taken, call.framework.values(call.function, call.given(values)), types))
 
 
-def _gradients(index: int, types: Sequence[Any], call: _Call, seed: Any, *values: Any) -> list[Any]:
+def _gradients(
+    index: int, types: Sequence[ArrayType | FieldType], call: _Call, seed: Any, *values: Any
+) -> list[Any]:
     own, *given = call.given([seed, *values])
     gradients = call.framework.gradients(lambda *xs: call.function(*xs)[index], given, own)
     return list(map(call.taken, gradients, types))
@@ -76,16 +78,17 @@ def _result_adjoint(node: Node, g: Node) -> list[Node | None]:
     _, call, *operands = node.operands
     types = tuple(gradient_type(o.type) if isinstance(o.type, FieldType) else o.type for o in operands)
     parts = make(GRADIENTS, [call, g, *operands], (node.options[0], types), None)
-    return [None, None, *(make(GRADIENT, [parts], (i,), own) for i, own in enumerate(types))]
+    return [None, None, *parts_of(parts, types)]
 
 
 VALUES = Operation("a step in another framework", _values)
 RESULT = Operation(VALUES.name, lambda index, results, *_: results[index], _result_adjoint)
 GRADIENTS = Operation("the gradient of a step in another framework", _gradients)
-GRADIENT = Operation(GRADIENTS.name, lambda index, parts: parts[index])
 
 
-def _result_type(array: ArrayType, lattice: Lattice | None, fields: Sequence[FieldType]) -> Any:
+def _result_type(
+    array: ArrayType, lattice: Lattice | None, fields: Sequence[FieldType]
+) -> ArrayType | FieldType:
     """An array whose shape ends in that of a field becomes one."""
     for kind in (MatrixField, SpinorField, ColorField, ScalarField) if lattice and fields else ():
         if lattice and (batch := batch_in(array.shape, lattice.shape, kind)) is not None:
@@ -97,7 +100,7 @@ def foreign_step(framework: Framework, function: Callable[..., Any]) -> Callable
     if not callable(function):
         raise TypeError(f"expected a function of arrays, not {type(function).__name__}")
 
-    def is_ours(leaf: Any) -> bool:
+    def is_ours(leaf: object) -> bool:
         return isinstance(leaf, TracedValue) or can_be_traced(leaf)
 
     def traced(*args: Any, **keywords: Any) -> Any:
@@ -120,7 +123,7 @@ def foreign_step(framework: Framework, function: Callable[..., Any]) -> Callable
         call = trace.opaque(_Call(framework, on_arrays, lattice))
         values = make(VALUES, [call, *nodes], (types,), None)
         outputs = (make(RESULT, [values, call, *nodes], (i,), own) for i, own in enumerate(types))
-        return map_leaves(lambda _: wrapped(next(outputs), trace), nesting[0])
+        return with_leaves(nesting[0], (wrapped(node, trace) for node in outputs))
 
     @functools.wraps(function, updated=())
     def step(*args: Any, **keywords: Any) -> Any:

@@ -6,7 +6,7 @@ The result is a graph without shifts, in which each STORE and TOTAL is the work 
 import functools
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,8 +27,7 @@ from lqcd._expressions.primitives import (
     size_of,
 )
 from lqcd._expressions.site_code import LONGEST_UNROLLED_SUM, Forms, is_loop, is_number, place_of_number
-from lqcd._fields.batched import BatchedField
-from lqcd._fields.shifts import shifted
+from lqcd._fields.shifts import shifted_by
 from lqcd._fields.storage import working_precision
 from lqcd._runtime import core
 
@@ -101,16 +100,9 @@ class _Extent(NamedTuple):
     high: Offset
 
 
-def _shift_far(offset: Offset, field: BatchedField) -> BatchedField:
-    for mu, steps in enumerate(offset):
-        field = shifted(field, mu, steps) if steps else field
-    return field
+FAR_SHIFT = Operation("shift", lambda offset, field: shifted_by(field, offset))
 
-
-FAR_SHIFT = Operation("shift", _shift_far)
-
-
-ON_HOST: dict[Operation, Any] = {SCALE: np.multiply, SUM: np.add, CONJUGATE: np.conjugate}
+ON_HOST: dict[Operation, np.ufunc] = {SCALE: np.multiply, SUM: np.add, CONJUGATE: np.conjugate}
 
 
 def _worked_out_on_host(operation: Operation, numbers: list[Node]) -> Node:

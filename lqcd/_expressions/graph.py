@@ -9,9 +9,10 @@ import dataclasses
 import functools
 import weakref
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, NoReturn, TypeVar, cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 C = TypeVar("C", bound=Callable[..., Any])
 Shape = tuple[int, ...]
@@ -60,7 +61,10 @@ class Operation:
 
 
 class Node:
-    """`make` gives the same node for the same operation on the same operands, so equal work is shared."""
+    """`make` gives the same node for the same operation on the same operands, so equal work is shared.
+
+    Its `type` is one of the four above, or None for any other object. Its `options` are hashable constants.
+    """
 
     __slots__ = ("__weakref__", "operands", "operation", "options", "stand_in", "type")
 
@@ -107,7 +111,7 @@ def in_order(outputs: Iterable[Node]) -> list[Node]:
 class FrozenArray:
     """An array as an option: it compares by its numbers."""
 
-    def __init__(self, array: Any) -> None:
+    def __init__(self, array: ArrayLike) -> None:
         self.array = np.array(array)
         self.array.flags.writeable = False
         self._key = self.array.dtype.str, self.array.shape, self.array.tobytes()
@@ -119,9 +123,17 @@ class FrozenArray:
         return isinstance(other, FrozenArray) and self._key == other._key
 
 
-def supplied(*_: Any) -> Any:
+def supplied(*_: object) -> NoReturn:
+    """The `evaluate` of an operation that is an input, or that fusion turns into something else."""
     raise AssertionError("this operation has no value of its own")
 
 
 INPUT = Operation("input", supplied)
 LATTICE = make(INPUT, (), (0,), None)  # a program's first input
+
+_PART = Operation("a gradient", lambda index, parts: parts[index])
+
+
+def parts_of(gradients: Node, types: Iterable[Any]) -> list[Node]:
+    """A node for each entry, where one step gives a list of gradients with those types."""
+    return [make(_PART, [gradients], (i,), own) for i, own in enumerate(types)]

@@ -11,7 +11,7 @@ from lqcd._expressions.primitives import LOAD, NUMBER, size_of
 from lqcd._fields import storage as stored
 from lqcd._fields.base import Field, plain_storage, wrap
 from lqcd._fields.orders import accepting_non_finite
-from lqcd._fields.shifts import shifted
+from lqcd._fields.shifts import shifted_by
 from lqcd._runtime import core
 from lqcd._runtime.lattice import Lattice
 
@@ -19,9 +19,8 @@ from lqcd._runtime.lattice import Lattice
 def _load(node: Node, field: Field) -> np.ndarray:
     item, offset = node.options
     own = wrap(kind_for_records(size_of(node)), field.lattice, stored.part(plain_storage(field), item, 1), ())
-    for mu, steps in enumerate(offset):
-        own = shifted(own, mu, steps) if steps else own
-    return own.to_array(dtype=complex).reshape(*field.lattice.local_shape, *node.type.shape)
+    array = shifted_by(own, offset).to_array(dtype=complex)
+    return array.reshape(*field.lattice.local_shape, *node.type.shape)
 
 
 def _evaluate(row: Node, lattice: Lattice, value_of: Callable[[Node], Any]) -> np.ndarray:

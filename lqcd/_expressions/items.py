@@ -5,7 +5,7 @@ Indexing, stacking and broadcasting are then NumPy's, and need neither kernels n
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -23,7 +23,7 @@ def as_items(nodes: Sequence[Node], batch: Shape) -> Items:
     return np.array(nodes, object).reshape(batch)
 
 
-def each(function: Any, *items: Any) -> Items:
+def each(function: Callable[..., Node], *items: object) -> Items:
     """Applies a function of site nodes, with broadcasting."""
     return np.asarray(np.frompyfunc(function, len(items), 1)(*items), object)
 

@@ -25,7 +25,7 @@ def renumbered(terms: Sequence[Labels], result: Labels) -> tuple[tuple[Labels, .
     return tuple(new_terms), new_result
 
 
-def evaluate(terms: Sequence[Labels], result: Labels, *arrays: Any) -> Any:
+def evaluate(terms: Sequence[Labels], result: Labels, *arrays: np.ndarray) -> np.ndarray:
     """Axes before the labelled ones broadcast."""
     terms, result = renumbered(terms, result)
     pairs: list[Any] = [

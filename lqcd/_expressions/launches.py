@@ -17,7 +17,7 @@ from lqcd._fields import storage as stored
 from lqcd._fields.base import empty, storage_of, wrap
 from lqcd._fields.batched import BatchedField
 from lqcd._runtime import core, generated
-from lqcd._runtime.lattice import Lattice, block_of, on_cpu
+from lqcd._runtime.lattice import Lattice, block_of, on_cpu, uploaded
 from lqcd._runtime.ranks import global_sum
 
 FAMILY = """#include "site/generated.h"
@@ -66,9 +66,7 @@ class _Launch:
             sums=sums,
         )
         kernel = generated.kernel_for(family, in_double, block.core.lanes if on_cpu(lattice) else None)
-        table = core.Buffer(block.device, code.table.nbytes)
-        core.copy(block.device, table.address, code.table.ctypes.data, code.table.nbytes)
-        return code, kernel, table
+        return code, kernel, uploaded(lattice, code.table, np.int32)
 
     def run(self, lattice: Lattice, values: dict[Node, Any], out: core.Field | None) -> Any:
         if on_cpu(lattice) and not generated.c_compiler():

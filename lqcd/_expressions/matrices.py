@@ -7,7 +7,6 @@ of one length then look alike, however they were written or derived, and so shar
 import dataclasses
 import functools
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -23,11 +22,11 @@ Factors = list[tuple[Node, bool]]  # each with whether it enters as its adjoint
 ONE, IDENTITY = primitives.constant(1), primitives.constant(np.eye(3))
 
 
-def _adjoint_of(m: Any) -> Any:
+def _adjoint_of(m: np.ndarray) -> np.ndarray:
     return np.conj(m).swapaxes(-1, -2)
 
 
-def _multiplied(adjoints: Sequence[bool], *matrices: Any) -> Any:
+def _multiplied(adjoints: Sequence[bool], *matrices: np.ndarray) -> np.ndarray:
     factors = (_adjoint_of(m) if is_adjoint else m for m, is_adjoint in zip(matrices, adjoints, strict=True))
     return functools.reduce(np.matmul, factors)
 
@@ -103,7 +102,7 @@ def dagger(m: Node) -> Node:
     return scaled(conjugate(weight), _product(own))
 
 
-def _traceless_antihermitian(m: Any) -> Any:
+def _traceless_antihermitian(m: np.ndarray) -> np.ndarray:
     half = (m - _adjoint_of(m)) * 0.5
     return half - np.einsum("...ii,jk->...jk", half, np.eye(3) / 3)
 
@@ -117,14 +116,14 @@ def algebra(m: Node) -> Node:
     return m if primitives.is_zero(m) or m.operation is ALGEBRA else site_node(ALGEBRA, [m], (3, 3))
 
 
-def _exponential(m: Any) -> Any:
+def _exponential(m: np.ndarray) -> np.ndarray:
     with fork_waits:
         from scipy.linalg import expm
 
     return expm(m)
 
 
-def _exponential_change(m: Any, change: Any) -> Any:
+def _exponential_change(m: np.ndarray, change: np.ndarray) -> np.ndarray:
     m, change = np.broadcast_arrays(m, change)
     return _exponential(np.block([[m, change], [np.zeros_like(m), m]]))[..., :3, 3:]
 

@@ -8,10 +8,10 @@ instead.
 import dataclasses
 import functools
 import math
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from collections.abc import Callable, Hashable, Iterable, Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from lqcd._expressions import labels
 from lqcd._expressions.graph import FrozenArray, Node, Operation, Shape, SiteType, make, supplied
@@ -33,7 +33,7 @@ def size_of(node: Node) -> int:
     return math.prod(node.type.shape)
 
 
-def site_node(primitive: Primitive, operands: Sequence[Node], shape: Shape, *options: Any) -> Node:
+def site_node(primitive: Primitive, operands: Sequence[Node], shape: Shape, *options: Hashable) -> Node:
     precision = next((operand.type.precision for operand in operands if operand.type.precision), None)
     return make(primitive, operands, options, SiteType(shape, precision))
 
@@ -54,7 +54,7 @@ def number(array: Node, index: int = 0) -> Node:
     return make(NUMBER, [array], (index,), SiteType((), None))
 
 
-def constant(value: Any) -> Node:
+def constant(value: ArrayLike) -> Node:
     """Numbers that are compiled in, so that zeros, signs and factors of i cost nothing."""
     frozen = FrozenArray(np.asarray(value, complex) + 0)
     return site_node(CONSTANT, [], frozen.array.shape, frozen)
@@ -172,7 +172,7 @@ def entries(x: Node, fixed: dict[int, int]) -> Node:
     return einsum([axes, *((axis,) for axis in fixed)], tuple(a for a in axes if a not in fixed), x, *units)
 
 
-def _stacked(leading: Shape, rank: int, *parts: Any) -> Any:
+def _stacked(leading: Shape, rank: int, *parts: np.ndarray) -> np.ndarray:
     stacked = np.stack(np.broadcast_arrays(*parts), axis=-1 - rank)
     cut = stacked.ndim - 1 - rank
     return stacked.reshape(*stacked.shape[:cut], *leading, *stacked.shape[cut + 1 :])
@@ -211,7 +211,9 @@ def shift(x: Node, offset: Offset) -> Node:
 # Functions of complex numbers. Each derivative takes the result and the operands.
 
 
-def _holomorphic(name: str, evaluate: Any, *derivatives: Callable[..., Node]) -> Callable[..., Node]:
+def _holomorphic(
+    name: str, evaluate: Callable[..., np.ndarray], *derivatives: Callable[..., Node]
+) -> Callable[..., Node]:
     def adjoint(node: Node, g: Node) -> list[Node]:
         return [scaled(conjugate(derivative(node, *node.operands)), g) for derivative in derivatives]
 

@@ -10,9 +10,9 @@ from lqcd._expressions.blocks import block_of_field
 from lqcd._expressions.graph import ArrayType, BlockType, FieldType, Node
 from lqcd._expressions.program import program_for
 from lqcd._expressions.reverse import pull_back, variable
-from lqcd._expressions.trace import Trace, lift, node_of, wrapped
+from lqcd._expressions.trace import lift, new_trace, node_of, wrapped
 from lqcd._expressions.transforms import with_traced_fields
-from lqcd._expressions.trees import leaves, map_leaves
+from lqcd._expressions.trees import leaves, map_leaves, with_leaves
 from lqcd._runtime.tracing import active_trace
 
 SITE_AXES = 4  # an array with fewer axes cannot be a field
@@ -31,7 +31,7 @@ class Recording:
         is_complex: Callable[[Any], bool | None],
     ) -> None:
         self.arrays: list[Any] = []  # among the arguments
-        self._trace, self._slots, self._variables = Trace(), list[Node](), list[Node]()
+        self._slots, self._variables = list[Node](), list[Node]()
 
         def stand_in(leaf: Any) -> Any:
             if (complex_numbers := is_complex(leaf)) is None:
@@ -42,20 +42,19 @@ class Recording:
             self._variables.append(variable(self._slots[-1], "a framework's array"))
             return wrapped(self._variables[-1], self._trace)
 
-        with active_trace(self._trace):
+        with new_trace() as self._trace:
             args, keywords = map_leaves(stand_in, call)
             self._result = function(*args, **keywords)
             self._outputs = tuple(self._as_array(leaf) for leaf in leaves(self._result))
-        self.types: list[Any] = [output.type for output in self._outputs]
-        self._seeds = tuple(self._trace.take_in(None, own) for own in self.types)
-        self._trace.close()
+            self.types: list[Any] = [output.type for output in self._outputs]
+            self._seeds = tuple(self._trace.take_in(None, own) for own in self.types)
 
     def _as_array(self, leaf: Any) -> Node:
         node = node_of(lift(leaf, "each result"))
         return block_of_field(node, self._trace.lattice, True) if isinstance(node.type, FieldType) else node
 
     def _run(self, outputs: Sequence[Node], given: Sequence[Any]) -> list[Any]:
-        self._trace.close()  # which notices a field that has changed since
+        self._trace.check_inputs()
         inputs = list(self._trace.inputs)
         for slot, array in zip((*self._slots, *self._seeds), given, strict=False):
             is_small = isinstance(slot.type, ArrayType)
@@ -78,5 +77,4 @@ class Recording:
 
     def result(self, outputs: Sequence[Any]) -> Any:
         """The outputs, nested as the function returned them."""
-        remaining = iter(outputs)
-        return map_leaves(lambda _: next(remaining), self._result)
+        return with_leaves(self._result, outputs)

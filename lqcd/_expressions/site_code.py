@@ -1,15 +1,15 @@
 """Writes the kernel that computes some site nodes, one for each item of its launch.
 
-Expressions of the same *form* differ only in the items, offsets and numbers that they read, and in
-which factors of a matrix product are adjoints. They share one
-piece of code, and a table has a record for each. So the rows of a launch share code, and the terms of a long
-sum become loops, which keeps kernels short however large the batch or the action.
+Expressions of the same *form* differ only in the items, offsets and numbers that they read, and in which
+factors of a matrix product are adjoints. They share one piece of code, and a table has a record for each. So
+the rows of a launch share code, and the terms of a long sum become loops, which keeps kernels short however
+large the batch or the action.
 """
 
 import math
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -83,7 +83,8 @@ class _Scope:
         self.depth, self.count, self.record = depth, count, f"record{depth}"
         self.lines: list[str] = []
         self.columns: dict[tuple[int, ...], int] = {}
-        self.known: dict[Hashable, Any] = {}
+        self.values: dict[Bundle, np.ndarray] = {}
+        self.variables: dict[str, str] = {}  # their names, by the C expression that they hold
 
     def column(self, values: Sequence[int]) -> str:
         return f"{self.record}[{self.columns.setdefault(tuple(values), len(self.columns))}]"
@@ -120,7 +121,7 @@ class _Writer:
         return start, len(columns)
 
     def value(self, scope: _Scope, bundle: Bundle) -> np.ndarray:
-        if bundle not in scope.known:
+        if bundle not in scope.values:
             node = bundle[0]
             if node.operation is LOAD:
                 result = self._load(scope, bundle)
@@ -133,8 +134,8 @@ class _Writer:
             else:
                 operands = zip(*(each.operands for each in bundle), strict=True)
                 result = self._apply(scope, node, [self.value(scope, operand) for operand in operands])
-            scope.known[bundle] = result
-        return scope.known[bundle]
+            scope.values[bundle] = result
+        return scope.values[bundle]
 
     def _apply(self, scope: _Scope, node: Node, operands: list[np.ndarray]) -> np.ndarray:
         primitive, shape = node.operation, node.type.shape
@@ -186,10 +187,10 @@ class _Writer:
                 # A common factor stays a coefficient, so that x and -x are one variable.
                 factor = part[min(part)]
                 text = c_expression({monomial: own / factor for monomial, own in sorted(part.items())})
-                if text not in scope.known:
-                    scope.known[text] = self.name("v")
-                    scope.lines.append(f"const real {scope.known[text]} = {text};")
-                part = {(scope.known[text],): factor}
+                if text not in scope.variables:
+                    scope.variables[text] = self.name("v")
+                    scope.lines.append(f"const real {scope.variables[text]} = {text};")
+                part = {(scope.variables[text],): factor}
             named += Symbol({monomial: unit * factor for monomial, factor in part.items()})
         return named
 
@@ -204,10 +205,10 @@ class _Writer:
         steps = ", ".join(scope.column_or_zero(along) for along in zip(*offsets, strict=True))
         if steps == "0, 0, 0, 0":
             return "x"
-        if steps not in scope.known:
-            scope.known[steps] = self.name("y")
-            scope.lines.append(f"const site {scope.known[steps]} = displaced(x, {steps});")
-        return scope.known[steps]
+        if steps not in scope.variables:
+            scope.variables[steps] = self.name("y")
+            scope.lines.append(f"const site {scope.variables[steps]} = displaced(x, {steps});")
+        return scope.variables[steps]
 
     def _load(self, scope: _Scope, bundle: Bundle) -> np.ndarray:
         field, name, reals = bundle[0].operands[0], self.name("loaded"), 2 * primitives.size_of(bundle[0])

@@ -1,7 +1,6 @@
 """Complex numbers that stand for C code. NumPy's arithmetic on arrays of them writes a kernel."""
 
 from collections.abc import Iterable
-from typing import Any
 
 Monomial = tuple[str, ...]  # a product of C variables of type real
 
@@ -15,22 +14,22 @@ class Symbol:
         self.terms = terms
 
     @staticmethod
-    def of(value: Any) -> "Symbol":
+    def of(value: "Symbol | complex") -> "Symbol":
         return value if isinstance(value, Symbol) else Symbol({(): complex(value)} if value else {})
 
     @staticmethod
     def variables(real: str, imaginary: str) -> "Symbol":
         return Symbol({(real,): 1, (imaginary,): 1j})
 
-    def __add__(self, other: Any) -> "Symbol":
+    def __add__(self, other: "Symbol | complex") -> "Symbol":
         return _collected([*self.terms.items(), *Symbol.of(other).terms.items()])
 
     __radd__ = __add__
 
-    def __sub__(self, other: Any) -> "Symbol":
+    def __sub__(self, other: "Symbol | complex") -> "Symbol":
         return self + other * -1
 
-    def __mul__(self, other: Any) -> "Symbol":
+    def __mul__(self, other: "Symbol | complex") -> "Symbol":
         return _collected(
             (tuple(sorted(left + right)), a * b)
             for right, b in Symbol.of(other).terms.items()

@@ -26,6 +26,8 @@ MOST_TERMS = 2**17  # in one product; planning takes seconds by then
 MOST_FORMS = 16  # pieces of code for one product, as for 16 gamma matrices
 LARGEST_PRODUCT = 2000  # multiplications at a site that are written out
 
+Patterns = tuple[FrozenArray | None, ...]  # the `weights_pattern` of each constant, and None for each field
+
 
 class Tensor(NamedTuple):
     """A field operand, or a product."""
@@ -71,7 +73,7 @@ class Network:
     """The operands that are still to be multiplied."""
 
     def __init__(
-        self, sum_: Subscripts, operands: Sequence[Node], patterns: Sequence[Any], at_site: Labels
+        self, sum_: Subscripts, operands: Sequence[Node], patterns: Patterns, at_site: Labels
     ) -> None:
         """`at_site` are the axes of the result at a site."""
         self.lengths, self.result = dict(sum_.lengths), sum_.result
@@ -235,10 +237,8 @@ class Network:
             result = distinct(label for label in own + factor.inner if label in later)
             pair = own, factor.inner
             others = spread(factor, factor.items)[present]
-            terms, own = (
-                [primitives.einsum(pair, result, a, b) for a, b in zip(terms, others, strict=True)],
-                result,
-            )
+            terms = [primitives.einsum(pair, result, a, b) for a, b in zip(terms, others, strict=True)]
+            own = result
         terms = [primitives.einsum([own], inner, term) for term in terms]
 
         ends = np.cumsum(
@@ -274,12 +274,11 @@ def parsed(subscripts: str, operands: Sequence[Node]) -> Subscripts:
 @memoised
 def einsum_node(
     subscripts: str,
-    operands: tuple[Any, ...],
-    patterns: tuple[Any, ...],
+    operands: tuple[Node, ...],
+    patterns: Patterns,
     kind: type,
     parity: str | None = None,
 ) -> Node:
-    """`patterns` has the `weights_pattern` of each constant, and None for each field."""
     sum_, site_shape = parsed(subscripts, operands), site_shape_of(kind)
     cut = len(sum_.result) - len(site_shape)
     batch, at_site = sum_.result[:cut], sum_.result[max(cut, 0) :]

@@ -4,24 +4,24 @@ A function is traced anew on every call, so nothing that it closes over can go s
 the graph's builders are memoised.
 """
 
+import contextlib
 import functools
 import numbers
-from collections.abc import Callable
-from typing import Any, ClassVar, NoReturn, TypeVar, cast
+from collections.abc import Callable, Iterator
+from typing import Any, ClassVar, NoReturn, cast
 
 import numpy as np
 
 from lqcd._expressions import arrays, primitives
 from lqcd._expressions.graph import INPUT, ArrayType, FieldType, Node, make, memoised
 from lqcd._expressions.items import each, items_of, stored
-from lqcd._fields.base import Field, site_shape_of, storage_of
-from lqcd._fields.batched import view
+from lqcd._fields.base import Field, check_same_lattice, site_shape_of, storage_of
+from lqcd._fields.batched import on_all_sites, view
 from lqcd._fields.conjugates import conjugated_source
-from lqcd._fields.vector import VectorField, on_all_sites
+from lqcd._fields.vector import VectorField
+from lqcd._runtime import core
 from lqcd._runtime.lattice import Lattice
-from lqcd._runtime.tracing import Traced, TracingError, current_trace
-
-C = TypeVar("C", bound=Callable[..., Any])
+from lqcd._runtime.tracing import Traced, TracingError, active_trace, current_trace
 
 
 @memoised
@@ -35,11 +35,13 @@ def conjugate_field(field: Node) -> Node:
 
 
 class Trace:
+    """The `inputs` of the program that is being traced, each of which has a node."""
+
     def __init__(self) -> None:
         self.inputs: list[Any] = [None]  # the lattice comes first
         self.is_open = True
-        self._nodes: dict[Any, Node] = {}
-        self._vectors: list[tuple[VectorField, Any, int]] = []  # with their storage and its count of writes
+        self._nodes: dict[object, Node] = {}
+        self._vectors: list[tuple[VectorField, core.Field, int]] = []  # and the count of writes
 
     @property
     def lattice(self) -> Lattice:
@@ -54,11 +56,7 @@ class Trace:
     def on(self, lattice: Lattice) -> None:
         if self.inputs[0] is None:
             self.inputs[0] = lattice
-        elif lattice is not self.inputs[0] and lattice != self.inputs[0]:
-            raise ValueError(
-                f"the fields lie on different lattices, {self.inputs[0]} and {lattice}; "
-                "convert(lattice=...) moves a field to another device"
-            )
+        check_same_lattice(self.inputs[0], lattice)
 
     def field(self, field: Field) -> Node:
         if (source := conjugated_source(field)) is not None:
@@ -86,21 +84,32 @@ class Trace:
             self._nodes[key] = self.take_in(number, ArrayType((), key[1]))
         return self._nodes[key]
 
-    def opaque(self, value: Any) -> Node:
+    def opaque(self, value: object) -> Node:
         """Any other object that a step needs, such as an operator."""
         if id(value) not in self._nodes:
             self._nodes[id(value)] = self.take_in(value, None)
         return self._nodes[id(value)]
 
-    def close(self) -> None:
+    def check_inputs(self) -> None:
         """The program runs after the function has returned, so its inputs must still be what they were."""
-        self.is_open = False
         for field, storage, writes in self._vectors:
             if storage.writes != writes:
                 raise TracingError(
                     f"{field} was changed in place after a traced step had saved it; "
                     "write psi = psi + chi in place of psi += chi, or give that step a copy()"
                 )
+
+
+@contextlib.contextmanager
+def new_trace() -> Iterator[Trace]:
+    """The current trace inside the block. After that it takes nothing more in."""
+    trace = Trace()
+    try:
+        with active_trace(trace):
+            yield trace
+    finally:
+        trace.is_open = False
+    trace.check_inputs()
 
 
 class _Literals(Trace):
@@ -123,7 +132,7 @@ def refuse_escaped() -> NoReturn:
 class TracedValue(Traced):
     """A node, with the interface of what it stands for."""
 
-    _classes: ClassVar[dict[Any, type["TracedValue"]]] = {}  # by the kind of field, or the type of array
+    _classes: ClassVar[dict[type, type["TracedValue"]]] = {}  # by the kind of field, or the type of array
 
     def __init__(self, node: Node, trace: Trace) -> None:
         self._node, self._trace = node, trace
@@ -135,7 +144,7 @@ class TracedValue(Traced):
     def _new(self, node: Node) -> Any:
         return (node.stand_in or _class_for(node))(node, self._trace)
 
-    def _operand(self, other: Any) -> Node | None:
+    def _operand(self, other: object) -> Node | None:
         """The node of a field, an array or a number, traced or not. None for anything else."""
         if isinstance(other, TracedValue):
             return other._node if other._trace is self._trace else refuse_escaped()
@@ -176,11 +185,11 @@ def _class_for(node: Node) -> type[TracedValue]:
     return node.stand_in
 
 
-def can_be_traced(field: Any) -> bool:
+def can_be_traced(field: object) -> bool:
     return isinstance(field, Field) and _class_of_kind(cast(Any, type(field))) is not TracedValue
 
 
-def _lifted(trace: Trace, value: Any) -> Node | None:
+def _lifted(trace: Trace, value: object) -> Node | None:
     if isinstance(value, (float, int, np.ndarray, numbers.Complex)):
         return trace.array(value)
     if isinstance(value, Field):
@@ -198,7 +207,7 @@ def node_of(value: TracedValue) -> Node:
     return value._node
 
 
-def lift(value: Any, name: str = "a traced value") -> Any:
+def lift(value: object, name: str = "a traced value") -> Any:
     """A field, array or number as a value of the current trace."""
     trace = current_trace.get()
     if isinstance(value, TracedValue):
@@ -208,7 +217,7 @@ def lift(value: Any, name: str = "a traced value") -> Any:
     return wrapped(node, trace)
 
 
-def formula(function: C) -> C:
+def formula(function: Callable[..., Any]) -> Callable[..., Any]:
     """Memoises a function of fields, traced values and hashable options. Its own numbers become literals."""
 
     @memoised
@@ -224,10 +233,4 @@ def formula(function: C) -> C:
         )
         return tuple(map(first._new, result)) if isinstance(result, tuple) else first._new(result)
 
-    return cast(C, on_values)
-
-
-def step(like: TracedValue, operation: Any, operands: list[Any], options: tuple[Any, ...], type: Any) -> Any:
-    """A step in the trace of `like`, on nodes and traced values."""
-    nodes = [each if isinstance(each, Node) else like._operand(each) for each in operands]
-    return like._new(make(operation, cast(list[Node], nodes), options, type))
+    return on_values

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NoReturn
 
 import numpy as np
@@ -14,8 +14,11 @@ from lqcd._expressions.trace import TracedValue, can_be_traced, lift, node_of, w
 from lqcd._runtime import checks
 from lqcd._runtime.tracing import TracingError, refuse_step
 
+Function = Callable[..., Any]  # one of NumPy's
+Axes = int | tuple[int, ...] | None
+
 # The derivative of a holomorphic function by each of its arguments, from its result y and those arguments.
-DERIVATIVES: dict[Any, Callable[..., Sequence[Any]]] = {
+DERIVATIVES: dict[Function, Callable[..., Sequence["TracedArray"]]] = {
     np.multiply: lambda y, a, b: [b, a],
     np.divide: lambda y, a, b: [1 / b, -y / b],
     np.power: lambda y, a, b: [b * a ** (b - 1 + _is_zero(b)), y * np.log(a + _is_zero(a))],
@@ -50,21 +53,21 @@ DERIVATIVES: dict[Any, Callable[..., Sequence[Any]]] = {
 }
 
 
-def _where_zero(x: Any) -> Any:
+def _where_zero(x: np.ndarray) -> np.ndarray:
     return (x == 0) * 1.0
 
 
-def _is_zero(x: Any) -> Any:
+def _is_zero(x: "TracedArray") -> "TracedArray":
     """1 there, and 0 elsewhere. It keeps 0 log 0 and 0 / 0 out of a derivative that is finite."""
     return x._apply(_where_zero, x)
 
 
-def _is_above(a: Any, b: Any) -> Any:
+def _is_above(a: "TracedArray", b: "TracedArray") -> Any:
     return (1 + np.sign(a - b)) / 2
 
 
 # For the other functions: the gradient by each argument, from the gradient g by the result.
-ADJOINTS: dict[Any, Callable[..., Sequence[Any]]] = {
+ADJOINTS: dict[Function, Callable[..., Sequence["TracedArray | None"]]] = {
     np.add: lambda g, a, b: [g, g],
     np.subtract: lambda g, a, b: [g, -g],
     np.negative: lambda g, x: [-g],
@@ -74,12 +77,12 @@ ADJOINTS: dict[Any, Callable[..., Sequence[Any]]] = {
     np.imag: lambda g, x: [1j * g],
     np.absolute: lambda g, x: [g * np.sign(x)],
     np.angle: lambda g, x: [1j * g / x.conj()],
-    np.sign: lambda g, x: [1j * np.sign(x) * (g / np.sign(x)).imag / abs(x) if node_of(x).type[1] else None],
+    np.sign: lambda g, x: [1j * np.sign(x) * (g / np.sign(x)).imag / abs(x) if x.dtype == complex else None],
     _where_zero: lambda g, x: [None],
 }
 
 
-def _adjoint(function: Any, node: Node, g: Node) -> list[Node | None]:
+def _adjoint(function: Function, node: Node, g: Node) -> list[Node | None]:
     operands, outer = [wrapped(operand) for operand in node.operands], wrapped(g)
     if function in ADJOINTS:
         parts = ADJOINTS[function](outer, *operands)
@@ -103,25 +106,32 @@ JOINING = {np.stack, np.concatenate}
 
 
 @memoised
-def _summed(array: Node, axis: Any, keepdims: bool) -> Node:
+def _summed(array: Node, axis: Axes, keepdims: bool) -> Node:
     kept = np.empty(array.type.shape, bool).sum(axis, keepdims=True).shape
     shape = kept if keepdims else np.empty(array.type.shape, bool).sum(axis).shape
     return array if shape == array.type.shape else arrays.scatter(array, arrays.positions(kept)[0], shape)
 
 
-def _operator(function: Any) -> Callable[..., Any]:
+def _clipped(x: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
+    """np.clip, which has two names for each bound."""
+    for function, bound in ((np.maximum, a_min), (np.maximum, min), (np.minimum, a_max), (np.minimum, max)):
+        x = x if bound is None else function(x, bound)
+    return x
+
+
+def _operator(function: Function) -> Callable[..., Any]:
     return lambda self: self._apply(function, self)
 
 
-def _arithmetic(function: Any, name: str) -> tuple[Callable[..., Any], Callable[..., Any]]:
+def _arithmetic(function: Function, name: str) -> tuple[Callable[..., Any], Callable[..., Any]]:
     """An operator and its reflection. A field from outside the function joins the trace."""
 
-    def forward(self: Any, other: Any) -> Any:
+    def forward(self: "TracedArray", other: object) -> Any:
         if can_be_traced(other):
             return getattr(lift(other), f"__r{name}__", lambda _: NotImplemented)(self)
         return self._apply(function, self, other)
 
-    def reflected(self: Any, other: Any) -> Any:
+    def reflected(self: "TracedArray", other: object) -> Any:
         if can_be_traced(other):
             return getattr(lift(other), f"__{name}__", lambda _: NotImplemented)(self)
         return self._apply(function, other, self)
@@ -132,7 +142,7 @@ def _arithmetic(function: Any, name: str) -> tuple[Callable[..., Any], Callable[
 class TracedArray(TracedValue, kind=ArrayType):
     """What a sum over the lattice gives under `jit` or `grad`, and what a number that varies becomes."""
 
-    def _apply(self, function: Any, *values: Any) -> Any:
+    def _apply(self, function: Function, *values: Any) -> Any:
         nodes = []
         for value in values:
             node = self._operand(np.array(value) if isinstance(value, (list, tuple)) else value)
@@ -206,15 +216,19 @@ class TracedArray(TracedValue, kind=ArrayType):
 
     T = property(transpose)
 
-    def sum(self, axis: Any = None, keepdims: bool = False) -> "TracedArray":
+    def sum(self, axis: Axes = None, keepdims: bool = False) -> "TracedArray":
         return self._new(_summed(self._node, axis, keepdims))
 
-    def mean(self, axis: Any = None, keepdims: bool = False) -> "TracedArray":
+    def mean(self, axis: Axes = None, keepdims: bool = False) -> "TracedArray":
         total = self.sum(axis, keepdims)
         return total * (total.size / self.size)
 
-    def _einsum(self, subscripts: str, *values: Any, optimize: Any = None) -> "TracedArray":
-        nodes: list[Any] = [self._operand(v if isinstance(v, TracedValue) else np.asarray(v)) for v in values]
+    def _operands(self, values: Iterable[Any]) -> list[Any]:
+        """The nodes of traced arrays, and of all else that NumPy takes for an array."""
+        return [self._operand(v if isinstance(v, TracedValue) else np.asarray(v)) for v in values]
+
+    def _einsum(self, subscripts: str, *values: Any, optimize: object = None) -> "TracedArray":
+        nodes = self._operands(values)
         sum_ = parse(subscripts, [node.type.shape for node in nodes])
         return self._new(arrays.einsum(sum_.terms, sum_.result, *nodes))
 
@@ -228,23 +242,23 @@ class TracedArray(TracedValue, kind=ArrayType):
     def __rmatmul__(self, other: Any) -> "TracedArray":
         return self._matmul(other, self)
 
-    def __array_ufunc__(self, ufunc: Any, method: str, *values: Any, **options: Any) -> Any:
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *values: Any, **options: Any) -> Any:
         if ufunc in (np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal):
             self.__bool__()
         if method != "__call__" or options or not (ufunc in arrays.ELEMENTWISE or ufunc is np.matmul):
             refuse_step(f"np.{ufunc.__name__}{' in place' * ('out' in options)}")
         return self._matmul(*values) if ufunc is np.matmul else self._apply(ufunc, *values)
 
-    def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
+    def __array_function__(
+        self, function: Function, types: object, args: Sequence[Any], options: dict[str, Any]
+    ) -> Any:
         first, *rest = args
         if function in MOVING:
             return self._new(arrays.rearranged(lambda places: function(places, *rest, **options), self._node))
         if function in JOINING:
-            nodes: list[Any] = [
-                self._operand(v if isinstance(v, TracedValue) else np.asarray(v)) for v in first
-            ]
+            nodes = self._operands(first)
             return self._new(arrays.rearranged(lambda *places: function(places, *rest, **options), *nodes))
-        composed: dict[Any, Callable[..., Any]] = {
+        composed: dict[Function, Function] = {
             np.sum: TracedArray.sum,
             np.mean: TracedArray.mean,
             np.shape: lambda x: x.shape,
@@ -255,7 +269,7 @@ class TracedArray(TracedValue, kind=ArrayType):
             ),
             np.vdot: lambda a, b: (np.conj(np.ravel(a)) * np.ravel(b)).sum(),
             np.trace: lambda x: np.diagonal(x).sum(-1),
-            np.clip: lambda x, low, high: np.minimum(np.maximum(x, low), high),
+            np.clip: _clipped,
         }
         if function in composed:
             return composed[function](*args, **options)
@@ -264,7 +278,7 @@ class TracedArray(TracedValue, kind=ArrayType):
         refuse_step(f"np.{function.__name__}")
 
 
-def real_number(name: str, value: Any) -> Any:
+def real_number(name: str, value: object) -> Any:
     """A checked argument, which may be traced."""
     if isinstance(value, TracedArray) and not value.shape and value.dtype == float:
         return value

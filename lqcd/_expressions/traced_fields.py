@@ -4,17 +4,19 @@ import inspect
 import math
 import numbers
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from lqcd._expressions import field_algebra as algebra
 from lqcd._expressions import field_steps, matrices, primitives
-from lqcd._expressions.blocks import block_of_field
+from lqcd._expressions.blocks import TracedBlock, block_of_field
 from lqcd._expressions.contraction import summed_over_slices
 from lqcd._expressions.graph import FieldType, FrozenArray, Node, Shape
 from lqcd._expressions.tensors import einsum_node, weights_pattern
 from lqcd._expressions.trace import TracedValue, conjugate_field, lift
+from lqcd._expressions.traced_arrays import TracedArray
 from lqcd._fields.base import Field
 from lqcd._fields.batched import BatchedField, checked_axes
 from lqcd._fields.boundary import checked_boundary
@@ -60,13 +62,15 @@ class TracedField(TracedValue):
     def __repr__(self) -> str:
         return f"<traced {self._node.type.kind.__name__} of shape {self.shape}>"
 
-    def convert(self, *, precision: str | None = None, lattice: Lattice | None = None, **options: Any) -> Any:
+    def convert(
+        self, *, precision: str | None = None, lattice: Lattice | None = None, **options: Any
+    ) -> Self:
         if lattice not in (None, self.lattice):
             refuse_step("convert(lattice=...)")
         precision_code(precision := precision or self.precision)
         return self._new(field_steps.converted(self._node, precision, **options))
 
-    def to_array(self, order: str = "lexicographic", *, device: str = "cpu", **options: Any) -> Any:
+    def to_array(self, order: str = "lexicographic", *, device: str = "cpu", **options: Any) -> TracedBlock:
         if order != "lexicographic" or options:
             refuse_step("to_array, but for a new lexicographic array,")
         return self._new(block_of_field(self._node, self.lattice, device != "cpu"))
@@ -97,29 +101,29 @@ class TracedBatch(TracedField):
     def __len__(self) -> int:
         return len(self._item_numbers())
 
-    def __getitem__(self, index: Any) -> Any:
+    def __getitem__(self, index: Any) -> Self:
         return self._indexed(index, self._node.type.kind)
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[Self]:
         return (self[i] for i in range(len(self)))
 
-    def reshape(self, *batch: Any) -> Any:
+    def reshape(self, *batch: Any) -> Self:
         items = FrozenArray(self._item_numbers().reshape(*batch))
         return self._new(algebra.selected(self._node, items, self._node.type.kind))
 
-    def sum(self, axis: int | Sequence[int]) -> Any:
+    def sum(self, axis: int | Sequence[int]) -> Self:
         return self._new(algebra.summed_over(self._node, tuple(checked_axes(self.batch, axis))))
 
     def _mapped(self, function: Callable[[Node], Node], kind: type | None = None) -> Any:
         return self._new(algebra.mapped(function, self._node, kind))
 
-    def conj(self) -> Any:
+    def conj(self) -> Self:
         return self._new(conjugate_field(self._node))
 
-    def __neg__(self) -> Any:
+    def __neg__(self) -> Self:
         return self._mapped(algebra.negative)
 
-    def _joined(self, function: Callable[[Node, Node], Node], other: Any) -> Any:
+    def _joined(self, function: Callable[[Node, Node], Node], other: object) -> Self:
         if isinstance(other, numbers.Integral) and other == 0:
             return self._new(self._node)
         node, own = self._operand(other), self._node.type
@@ -129,18 +133,18 @@ class TracedBatch(TracedField):
             own = own._replace(parity=None)
         return self._new(algebra.paired(function, self._node, node, own))
 
-    def __add__(self, other: Any) -> Any:
+    def __add__(self, other: object) -> Self:
         return self._joined(algebra.plus, other)
 
     __radd__ = __add__
 
-    def __sub__(self, other: Any) -> Any:
+    def __sub__(self, other: object) -> Self:
         return self._joined(algebra.minus, other)
 
-    def __rsub__(self, other: Any) -> Any:
+    def __rsub__(self, other: object) -> Self:
         return (-self)._joined(algebra.plus, other)
 
-    def __mul__(self, other: Any) -> Any:
+    def __mul__(self, other: object) -> Any:
         if type(other) is int and other == 1 and self._stands_for(BatchedField):
             return self._new(self._node)
         factor, field = self._operand(other), self._node
@@ -158,57 +162,57 @@ class TracedBatch(TracedField):
     def __truediv__(self, divisor: Any) -> Any:
         return self * (1 / (lift(divisor) if isinstance(divisor, Field) else divisor))
 
-    def __rtruediv__(self, other: Any) -> Any:
+    def __rtruediv__(self, other: object) -> Any:
         return NotImplemented
 
-    def _inner(self, other: Any) -> Any:
+    def _inner(self, other: object) -> "TracedScalars":
         node: Any = self._operand(checks.instance("other", other, self._node.type.kind))
         return self._new(
             algebra.paired(primitives.inner, self._node, node, algebra.as_kind(node.type, ScalarField))
         )
 
-    def norm2(self) -> Any:
+    def norm2(self) -> TracedArray:
         return self._inner(self).sum().real
 
-    def shift(self, mu: int, steps: int = 1) -> Any:
+    def shift(self, mu: int, steps: int = 1) -> Self:
         if type(mu) is not int or type(steps) is not int or not 0 <= mu < 4:
             mu, steps = checks.integer("mu", mu, 0, 3), checks.integer("steps", steps)
         return self._new(algebra.shifted(self._node, mu, steps))
 
-    def fft(self, directions: str = "xyzt") -> Any:
+    def fft(self, directions: str = "xyzt") -> Self:
         checks.directions("directions", directions)
         return self._new(field_steps.fourier(self._node, directions, False))
 
-    def ifft(self, directions: str = "xyzt") -> Any:
+    def ifft(self, directions: str = "xyzt") -> Self:
         checks.directions("directions", directions)
         return self._new(field_steps.fourier(self._node, directions, True))
 
 
 class TracedScalars(TracedBatch, kind=ScalarField):
     @property
-    def real(self) -> Any:
+    def real(self) -> Self:
         return self._mapped(primitives.real_part)
 
     @property
-    def imag(self) -> Any:
+    def imag(self) -> Self:
         return self._mapped(algebra.imaginary_part)
 
-    def __abs__(self) -> Any:
+    def __abs__(self) -> Self:
         return self._mapped(primitives.absolute)
 
-    def exp(self) -> Any:
+    def exp(self) -> Self:
         return self._mapped(primitives.exp)
 
-    def log(self) -> Any:
+    def log(self) -> Self:
         return self._mapped(primitives.log)
 
-    def sqrt(self) -> Any:
+    def sqrt(self) -> Self:
         return self._mapped(primitives.sqrt)
 
-    def __rtruediv__(self, other: Any) -> Any:
+    def __rtruediv__(self, other: object) -> Any:
         return self._mapped(primitives.inverse) * other
 
-    def __pow__(self, exponent: Any) -> Any:
+    def __pow__(self, exponent: object) -> Self:
         if (
             isinstance(exponent, numbers.Real)
             and float(exponent).is_integer()
@@ -220,38 +224,38 @@ class TracedScalars(TracedBatch, kind=ScalarField):
             return NotImplemented
         return self._new(algebra.paired(primitives.power, self._node, node, self._node.type))
 
-    def __rpow__(self, base: Any) -> Any:
+    def __rpow__(self, base: Any) -> Self:
         return (self * (lift(base).log() if isinstance(base, Field) else np.log(base + 0j))).exp()
 
     def sum(self, axis: int | Sequence[int] | None = None) -> Any:
         return self._new(algebra.total(self._node)) if axis is None else super().sum(axis)
 
-    def slice_sums(self) -> Any:
+    def slice_sums(self) -> TracedArray:
         return self._new(summed_over_slices("...->...", (self._node,), (None,), None))
 
 
 class TracedMatrices(TracedBatch, kind=MatrixField):
     @property
-    def H(self) -> Any:
+    def H(self) -> Self:
         return self._mapped(matrices.dagger)
 
-    def exp(self) -> Any:
+    def exp(self) -> Self:
         return self._mapped(matrices.exponential)
 
-    def traceless_antihermitian(self) -> Any:
+    def traceless_antihermitian(self) -> Self:
         return self._mapped(matrices.algebra)
 
-    def trace(self) -> Any:
+    def trace(self) -> "TracedScalars":
         return self._mapped(algebra.trace, ScalarField)
 
-    def __matmul__(self, other: Any) -> Any:
+    def __matmul__(self, other: object) -> Any:
         node = self._operand(other)
         if node is None or not _is_field(node, BatchedField) or node.type.site_shape[-1:] != (3,):
             return NotImplemented
         product = matrices.matmul if issubclass(node.type.kind, MatrixField) else algebra.on_color
         return self._new(algebra.paired(product, self._node, node, node.type))
 
-    def __rmatmul__(self, other: Any) -> Any:
+    def __rmatmul__(self, other: object) -> Any:
         return lift(other) @ self if isinstance(other, MatrixField) else NotImplemented
 
 
@@ -265,33 +269,33 @@ class TracedVectors(TracedBatch, kind=VectorField):
         return self._node.type.parity
 
     @property
-    def even(self) -> Any:
+    def even(self) -> Self:
         return self._new(algebra.on_parity(self._node, "even"))
 
     @property
-    def odd(self) -> Any:
+    def odd(self) -> Self:
         return self._new(algebra.on_parity(self._node, "odd"))
 
     def _gradient_from(self, euclidean: Any) -> Any:
         return getattr(euclidean, self.parity) if self.parity else euclidean
 
-    def copy(self) -> Any:
+    def copy(self) -> Self:
         return self._new(self._node)
 
-    def inner(self, other: Any) -> Any:
+    def inner(self, other: object) -> "TracedScalars":
         return self._inner(other)
 
-    def vdot(self, other: Any) -> Any:
+    def vdot(self, other: object) -> TracedArray:
         return self._inner(other).sum()
 
-    def shift(self, mu: int, steps: int = 1, boundary: Sequence[complex] = (1, 1, 1, -1)) -> Any:
+    def shift(self, mu: int, steps: int = 1, boundary: Sequence[complex] = (1, 1, 1, -1)) -> Self:
         mu, steps = checks.integer("mu", mu, 0, 3), checks.integer("steps", steps)
         return self._new(algebra.shifted(self._node, mu, steps, checked_boundary(boundary)[mu]))
 
-    def __rmatmul__(self, other: Any) -> Any:
+    def __rmatmul__(self, other: object) -> Any:
         return lift(other) @ self if isinstance(other, MatrixField) else NotImplemented
 
-    def _become(self, result: Any, step: str) -> Any:
+    def _become(self, result: Any, step: str) -> Self:
         if self._is_argument:
             raise TracingError(
                 f"{step} would change an argument in place; change its copy(), and return that"
@@ -301,19 +305,19 @@ class TracedVectors(TracedBatch, kind=VectorField):
         self._node = self._node if result is NotImplemented else result._node
         return result if result is NotImplemented else self
 
-    def __iadd__(self, other: Any) -> Any:
+    def __iadd__(self, other: object) -> Self:
         return self._become(self + other, "+=")
 
-    def __isub__(self, other: Any) -> Any:
+    def __isub__(self, other: object) -> Self:
         return self._become(self - other, "-=")
 
-    def __imul__(self, other: Any) -> Any:
+    def __imul__(self, other: object) -> Self:
         return self._become(self * other, "*=")
 
-    def __itruediv__(self, other: Any) -> Any:
+    def __itruediv__(self, other: Any) -> Self:
         return self._become(self / other, "/=")
 
-    def __setitem__(self, index: Any, value: Any) -> None:
+    def __setitem__(self, index: Any, value: object) -> None:
         node: Any = self._operand(checks.instance("what is assigned", value, self._node.type.kind))
         if self.parity not in (None, node.type.parity):
             raise ValueError(f"a field on {self.parity} sites takes only such fields; use .{self.parity}")
@@ -321,9 +325,10 @@ class TracedVectors(TracedBatch, kind=VectorField):
 
 
 class TracedSpinors(TracedVectors, kind=SpinorField):
-    def gamma(self, name: Any) -> Any:
+    def gamma(self, name: str | ArrayLike) -> Self:
         matrix = name if isinstance(name, TracedValue) else gamma_matrix(name)
-        nodes, patterns = (self._operand(matrix), self._node), (weights_pattern(matrix), None)
+        weights: Any = self._operand(matrix)
+        nodes, patterns = (weights, self._node), (weights_pattern(matrix), None)
         return self._new(einsum_node("st,...tc->...sc", nodes, patterns, SpinorField, self.parity))
 
 
@@ -335,21 +340,21 @@ def as_argument(value: Any) -> Any:
 
 
 @traced_form(BatchedField.stack)
-def _stack(kind: type, fields: Iterable[Any]) -> Any:
+def _stack(kind: type, fields: Iterable[object]) -> TracedBatch:
     members = [lift(checks.instance("each field", field, kind)) for field in fields]
     return members[0]._new(algebra.stacked(*(member._node for member in members)))
 
 
 @traced_form(VectorField.vdot)
-def _vdot(field: VectorField, other: Any) -> Any:
+def _vdot(field: VectorField, other: object) -> TracedArray:
     return lift(field).vdot(other)
 
 
 @traced_form(VectorField.inner)
-def _inner(field: VectorField, other: Any) -> Any:
+def _inner(field: VectorField, other: object) -> TracedScalars:
     return lift(field).inner(other)
 
 
 @traced_form(SpinorField.gamma)
-def _gamma(field: SpinorField, name: Any) -> Any:
+def _gamma(field: SpinorField, name: str | ArrayLike) -> TracedSpinors:
     return lift(field).gamma(name)

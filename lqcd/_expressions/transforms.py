@@ -2,6 +2,7 @@
 
 import contextvars
 import functools
+import itertools
 import numbers
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar, cast
@@ -12,11 +13,12 @@ from lqcd._expressions import arrays, field_algebra
 from lqcd._expressions.graph import ArrayType, FieldType, Node
 from lqcd._expressions.program import program_for
 from lqcd._expressions.reverse import gradient_type, pull_back, variable
-from lqcd._expressions.trace import Trace, TracedValue, can_be_traced, lift, node_of, wrapped
+from lqcd._expressions.trace import TracedValue, can_be_traced, lift, new_trace, node_of, wrapped
 from lqcd._expressions.traced_arrays import TracedArray
 from lqcd._expressions.traced_fields import as_argument
-from lqcd._expressions.trees import leaves, map_leaves
-from lqcd._fields.vector import V, VectorField, on_all_sites
+from lqcd._expressions.trees import leaves, map_leaves, with_leaves
+from lqcd._fields.batched import on_all_sites
+from lqcd._fields.vector import V, VectorField
 from lqcd._runtime import checks
 from lqcd._runtime.tracing import TracingError, active_trace, current_trace
 
@@ -38,14 +40,9 @@ def _as_result(node: Node, value: Any, shared: list[Any]) -> Any:
 
 def evaluate(function: Callable[[], Any]) -> Any:
     """Traces a function, and runs the program for its results."""
-    trace = Trace()
-    try:
-        with active_trace(trace):
-            result = function()
-            nodes = [node_of(lift(leaf)) for leaf in leaves(result) if isinstance(leaf, TracedValue)]
-    finally:
-        trace.is_open = False
-    trace.close()
+    with new_trace() as trace:
+        result = function()
+        nodes = [node_of(lift(leaf)) for leaf in leaves(result) if isinstance(leaf, TracedValue)]
     with active_trace(None):
         values = zip(nodes, program_for(tuple(nodes))(trace.inputs), strict=True)
     shared = list(trace.inputs)
@@ -65,19 +62,14 @@ def with_traced_fields(arguments: Any) -> Any:
 
 def replayed(function: Callable[[Any], Any], example: V) -> Callable[[V], V]:
     """`jit(function)` for vectors like the example, but traced only once, with what it closes over now."""
-    trace = Trace()
-    try:
-        with active_trace(trace):
-            argument = with_traced_fields(example.copy())
-            varying, result = node_of(argument), node_of(lift(function(argument)))
-    finally:
-        trace.is_open = False
-    trace.close()
+    with new_trace() as trace:
+        argument = with_traced_fields(example.copy())
+        varying, result = node_of(argument), node_of(lift(function(argument)))
     program = program_for((result,)).as_function_of(varying, trace.inputs)
     return lambda field: _as_result(result, program(on_all_sites(field))[0], [field])
 
 
-def _check_callable(function: Any) -> None:
+def _check_callable(function: object) -> None:
     if not callable(function):
         raise TypeError(f"expected a function of fields and numbers, not {type(function).__name__}")
 
@@ -97,7 +89,7 @@ def jit(function: C) -> C:
     return cast(C, fused)
 
 
-def _as_variable(leaf: Any, name: object) -> Any:
+def _as_variable(leaf: object, name: object) -> TracedValue:
     if isinstance(leaf, bool) or not (
         isinstance(leaf, numbers.Complex | TracedValue) or hasattr(leaf, "shape")
     ):
@@ -111,7 +103,7 @@ def linearised(
 ) -> tuple[Any, list[Any], Callable[[Any], list[Any]]]:
     """Inside a trace: the function's result, its arguments as variables, and a function that takes the
     gradient by the result to those by their leaves. Those are Euclidean, and None for unused leaves."""
-    depth, count = _nesting.get(), iter(range(2**31))
+    depth, count = _nesting.get(), itertools.count()
     variables = [
         map_leaves(lambda leaf: _as_variable(leaf, (depth, next(count))), each) for each in arguments
     ]
@@ -131,14 +123,14 @@ def linearised(
     return result, variables, adjoint
 
 
-def zero_gradient(value: Any) -> Any:
+def zero_gradient(value: TracedValue) -> TracedValue:
     own = node_of(value).type
     if isinstance(own, FieldType):
         return value._new(field_algebra.zeros(gradient_type(own)))
     return value._new(arrays.literal(np.zeros(own.shape, complex if own.is_complex else float)))
 
 
-def _check_result(value: Any) -> None:
+def _check_result(value: object) -> None:
     if isinstance(value, TracedArray) and not value.shape:
         if node_of(value).type.is_complex:
             raise TracingError(
@@ -179,14 +171,16 @@ def _value_and_gradients(
             zero_gradient(x) if g is None else x._gradient_from(g)
             for x, g in zip(leaves(tree), parts, strict=True)
         )
-        gradients.append(map_leaves(lambda _, own=own: next(own), tree))  # type: ignore[misc]
+        gradients.append(with_leaves(tree, own))
     return value, gradients
 
 
-def _differentiated(function: Callable[..., Any], argnums: int | Sequence[int], with_value: bool) -> Any:
+def _differentiated(
+    function: Callable[..., Any], argnums: int | Sequence[int], with_value: bool
+) -> Callable[..., Any]:
     _check_callable(function)
     several = isinstance(argnums, Sequence)
-    chosen = [checks.integer("argnums", i) for i in cast(Any, argnums if several else [argnums])]
+    chosen = [checks.integer("argnums", i) for i in (argnums if isinstance(argnums, Sequence) else [argnums])]
     if not chosen:
         raise ValueError("argnums must name at least one argument")
 

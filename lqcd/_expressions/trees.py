@@ -1,7 +1,7 @@
 """Nested tuples, lists, dicts and dataclasses of arguments or results."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 
@@ -35,3 +35,9 @@ def leaves(tree: Any) -> list[Any]:
 
     map_leaves(note, tree)
     return found
+
+
+def with_leaves(tree: Any, new: Iterable[Any]) -> Any:
+    """The same nesting around other leaves, in the order of `leaves`."""
+    remaining = iter(new)
+    return map_leaves(lambda _: next(remaining), tree)

@@ -65,12 +65,8 @@ class Field:
     @property
     def shape(self) -> tuple[int, ...]:
         """The shape of `gather()`: that of the whole lattice's array."""
-        return (
-            (self._source or self)
-            ._layout("lexicographic")
-            .axes._replace(sites=self._lattice.shape)
-            .shape(self._batch)
-        )
+        axes = (self._source or self)._layout("lexicographic").axes
+        return axes._replace(sites=self._lattice.shape).shape(self._batch)
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -240,10 +236,8 @@ class Field:
             stored.copy(self._lattice, field._storage, self._storage)
             return field
         own, ours = self._storage, self._lattice
-        if (checks.instance("lattice", lattice, Lattice).extents, lattice.local_slices) != (
-            ours.extents,
-            ours.local_slices,
-        ):
+        checks.instance("lattice", lattice, Lattice)
+        if (lattice.extents, lattice.local_slices) != (ours.extents, ours.local_slices):
             raise ValueError(f"convert keeps each rank's sites, but {lattice} has other ones than {ours}")
         orders, matrix = {"stored": "parity batch half column"}, (1, own.reals // 2)
         layout = Layout.of(ours, orders, "stored", matrix, own.parity)
@@ -307,12 +301,8 @@ def empty(
     if items >= 2**28:
         raise MemoryError(f"a batch of {batch} does not fit any memory")
     reals = reals or 2 * math.prod(kind._matrix)
-    return wrap(
-        kind,
-        lattice,
-        core.Field(block_of(lattice).core, items, parity, stored.precision_code(precision), reals),
-        batch,
-    )
+    storage = core.Field(block_of(lattice).core, items, parity, stored.precision_code(precision), reals)
+    return wrap(kind, lattice, storage, batch)
 
 
 def empty_like(
@@ -330,17 +320,24 @@ def zeros_like(field: F, batch: tuple[int, ...] | None = None) -> F:
     return zeros
 
 
-def check_compatible(field: Field, other: "Field") -> None:
-    if other._lattice is not field._lattice and other._lattice != field._lattice:
+def check_same_lattice(first: Lattice, second: Lattice) -> None:
+    if first is not second and first != second:
         raise ValueError(
-            f"the fields lie on different lattices, {field._lattice} and {other._lattice}; "
+            f"the fields lie on different lattices, {first} and {second}; "
             "convert(lattice=...) moves a field to another device"
         )
-    if other.precision != field.precision:
+
+
+def check_same_precision(first: str, second: str) -> None:
+    if first != second:
         raise ValueError(
-            f"the fields differ in precision, {field.precision} and {other.precision}; "
-            "use convert(precision=...) on one"
+            f"the fields differ in precision, {first} and {second}; use convert(precision=...) on one"
         )
+
+
+def check_compatible(field: Field, other: Field) -> None:
+    check_same_lattice(field._lattice, other._lattice)
+    check_same_precision(field.precision, other.precision)
 
 
 def from_slabs(kind: type[F], lattice: Lattice, batch: tuple[int, ...], slabs: Slabs, precision: str) -> F:

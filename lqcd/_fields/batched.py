@@ -30,10 +30,8 @@ def checked_batch(batch: Any) -> tuple[int, ...]:
 
 
 def checked_axes(batch: tuple[int, ...], axis: int | Sequence[int]) -> list[int]:
-    count, axes = (
-        len(batch),
-        [checks.integer("axis", a) for a in (axis if isinstance(axis, Iterable) else [axis])],
-    )
+    count = len(batch)
+    axes = [checks.integer("axis", a) for a in (axis if isinstance(axis, Iterable) else [axis])]
     if any(not -count <= a < count for a in axes) or len({a % count for a in axes}) < len(axes):
         raise ValueError(
             f"sum takes distinct axes of the batch {batch}, not {axis}; "
@@ -53,6 +51,8 @@ class BatchedField(Field):
     def stack(cls, fields: Iterable[Self]) -> Self:
         """Joins fields of one batch along a new first axis."""
         members = [checks.instance("each field", field, cls) for field in fields]
+        if isinstance(fields, Iterator):  # which hides from `traceable` whether its members are traced
+            return cls.stack(members)
         if not members or any(member.batch != members[0].batch for member in members):
             raise ValueError(
                 f"stack needs one or more fields of the same batch, not {[m.batch for m in members]}"
@@ -129,14 +129,11 @@ class BatchedField(Field):
 
         The result has p = 2 pi n / L at the site n.
         """
-        return transformed(self._on_all_sites(), directions, inverse=False)
+        return transformed(on_all_sites(self), directions, inverse=False)
 
     def ifft(self, directions: str = "xyzt") -> Self:
         """The inverse of `fft`: the mean over p of exp(+i p.x) field(p)."""
-        return transformed(self._on_all_sites(), directions, inverse=True)
-
-    def _on_all_sites(self) -> Self:
-        return self if self._storage.parity == BOTH else set_sum(empty_like(self, parity=BOTH), 1, self)
+        return transformed(on_all_sites(self), directions, inverse=True)
 
     def _plus_number(self, value: Any) -> Self:
         """Only 0, with which `sum(fields)` starts."""
@@ -144,26 +141,26 @@ class BatchedField(Field):
             raise TypeError(f"a number cannot be added to a {type(self).__name__}; {self._adding_advice}")
         return self * np.ones(np.shape(value))
 
-    def _plus(self, factor: complex, other: Any) -> Self:
+    def _plus(self, factor: complex, other: object) -> Self:
         if type(other) is not type(self):
             value = as_factor(other, self._lattice)
             return NotImplemented if value is None else self._plus_number(factor * value)
         parity = self._storage.parity if self._storage.parity == other._storage.parity else BOTH
         return set_sum(empty_like(self, common_batch(self, other), parity=parity), 1, self, factor, other)
 
-    def __add__(self, other: Any) -> Self:
+    def __add__(self, other: object) -> Self:
         return self._plus(1, other)
 
-    def __radd__(self, other: Any) -> Self:
+    def __radd__(self, other: object) -> Self:
         return self._plus(1, other)
 
-    def __sub__(self, other: Any) -> Self:
+    def __sub__(self, other: object) -> Self:
         return self._plus(-1, other)
 
-    def __rsub__(self, other: Any) -> Self:
+    def __rsub__(self, other: object) -> Self:
         return (-self)._plus(1, other)
 
-    def __mul__(self, other: Any) -> Self:
+    def __mul__(self, other: object) -> Self:
         factor = as_factor(other, self._lattice)
         if factor is None:
             return NotImplemented
@@ -180,7 +177,7 @@ class BatchedField(Field):
 
     __rmul__ = __mul__
 
-    def __truediv__(self, other: Any) -> Self:
+    def __truediv__(self, other: object) -> Self:
         if isinstance(other, numbers.Complex):
             return self * (1 / complex(other))
         divisor = as_factor(other, self._lattice)
@@ -202,6 +199,11 @@ def view(field: B, batch: tuple[int, ...] | None = None, first: int = 0, parity:
     return wrap(
         type(field), field._lattice, stored.part(field._storage, first, math.prod(batch), parity), batch
     )
+
+
+def on_all_sites(field: B) -> B:
+    """The field itself, or if it has one parity a copy with zeros on the other."""
+    return field if field._storage.parity == BOTH else set_sum(empty_like(field, parity=BOTH), 1, field)
 
 
 def mixed(field: B, items: NDArray[np.integer], weights: ArrayLike = 1) -> B:

@@ -11,17 +11,17 @@ from lqcd._fields.base import Field, check_compatible
 from lqcd._runtime import core
 
 
+def broadcast_batches(first: tuple[int, ...], second: tuple[int, ...]) -> tuple[int, ...]:
+    try:
+        return np.broadcast_shapes(first, second)
+    except ValueError:
+        raise ValueError(f"the batches {first} and {second} do not broadcast together") from None
+
+
 def common_batch(first: Field, second: Field) -> tuple[int, ...]:
     """The batch that two fields broadcast to, once it is clear that they can be combined."""
     check_compatible(first, second)
-    if first._batch == second._batch:
-        return first._batch
-    try:
-        return np.broadcast_shapes(first._batch, second._batch)
-    except ValueError:
-        raise ValueError(
-            f"the batches {first._batch} and {second._batch} do not broadcast together"
-        ) from None
+    return first._batch if first._batch == second._batch else broadcast_batches(first._batch, second._batch)
 
 
 def _axes(batch: tuple[int, ...], batches: list[tuple[int, ...]]) -> list[tuple[int, list[int]]]:

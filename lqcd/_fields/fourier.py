@@ -6,7 +6,7 @@ direction the blocks travel round the ranks, and each rank adds up its own part 
 
 import functools
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -58,10 +58,8 @@ def _passes(matrix: Matrix, halves: int) -> list[Pass]:
     patterns, group_of = np.unique(seen.any(axis=0), axis=0, return_inverse=True)
     terms, outputs = patterns.sum(axis=1).max(), np.bincount(group_of.ravel()).max()
     factors = np.zeros((len(patterns), halves, terms, outputs), complex)
-    sources, targets = (
-        np.zeros((len(patterns), terms), np.int32),
-        np.full((len(patterns), outputs), -1, np.int32),
-    )
+    sources = np.zeros((len(patterns), terms), np.int32)
+    targets = np.full((len(patterns), outputs), -1, np.int32)
     for group, pattern in enumerate(patterns[::-1]):
         columns, rows = np.flatnonzero(pattern), np.flatnonzero(group_of == len(patterns) - 1 - group)
         factors[group, :, : columns.size, : rows.size] = seen[:, rows, columns[:, None]]
@@ -121,7 +119,7 @@ def _along(field: F, mu: int, inverse: bool) -> F:
     return out
 
 
-def checked_directions(directions: Any) -> list[int]:
+def checked_directions(directions: str) -> list[int]:
     letters = set(directions) if isinstance(directions, str) else set()
     if not letters or not letters <= set("xyzt") or len(letters) < len(directions):
         raise ValueError(f"directions must be distinct letters of 'xyzt', such as 'xyz', not {directions!r}")

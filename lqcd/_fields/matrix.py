@@ -13,7 +13,7 @@ from lqcd._fields.orders import MATRIX_ORDERS, Layout
 from lqcd._fields.scalar import ScalarField
 from lqcd._fields.shifts import shifted
 from lqcd._fields.vector import V, VectorField
-from lqcd._runtime import checks, core, kernels
+from lqcd._runtime import core, kernels
 from lqcd._runtime.lattice import Lattice
 from lqcd._runtime.random import Random
 from lqcd._runtime.ranks import random_key
@@ -50,7 +50,7 @@ class MatrixField(BatchedField):
         cls, lattice: Lattice, array: Any, *, order: str = "lexicographic", precision: str = "double"
     ) -> Self:
         """Copies this rank's block in, from any array on the host or a GPU."""
-        layout = Layout.of(checks.instance("lattice", lattice, Lattice), cls._orders, order, cls._matrix)
+        layout = Layout.of(lattice, cls._orders, order, cls._matrix)
         return cls._read(layout, array, None, precision)
 
     @classmethod

@@ -90,9 +90,8 @@ def _runs(
     while outer and outer[-1][1] == count * step:
         count *= outer.pop()[0]
     offsets = tuple(map(sum, itertools.product(*([i * stride for i in range(n)] for n, stride in outer))))
-    paired = s["part"] == real_bytes and not math.gcd(misalignment, step, *offsets, *within[:-1]) % (
-        2 * real_bytes
-    )
+    common_step = math.gcd(misalignment, step, *offsets, *within[:-1])
+    paired = s["part"] == real_bytes and common_step % (2 * real_bytes) == 0
     members = {"strides": np.array([step, *within]), "columns": axes.columns}
     return count, offsets, members | {"single": real_bytes == 4, "paired": paired}
 
@@ -128,6 +127,7 @@ class Layout(NamedTuple):
     def of(
         cls, lattice: Lattice, orders: dict[str, str], order: str, matrix: tuple[int, int], parity: int = BOTH
     ) -> "Layout":
+        checks.instance("lattice", lattice, Lattice)
         names = orders[checks.one_of("order", order, orders)]
         return cls(lattice, order, _axes(names, lattice.local_shape, matrix, parity), parity)
 
@@ -186,10 +186,8 @@ class Layout(NamedTuple):
         if not storage.items:
             return
         with on_device(array, block_of(self.lattice).device, real=self.real, writing=False) as usable:
-            if (
-                self._run(kernels.read_array, storage, usable, batch, self.parity) != 0
-                and _refuses_non_finite.get()
-            ):
+            non_finite = self._run(kernels.read_array, storage, usable, batch, self.parity)
+            if non_finite != 0 and _refuses_non_finite.get():
                 raise ValueError(
                     "the array holds NaN or infinity, or a number too large for the field's precision"
                 )

@@ -52,7 +52,7 @@ class ScalarField(BatchedField):
         cls, lattice: Lattice, array: Any, *, order: str = "lexicographic", precision: str = "double"
     ) -> Self:
         """Copies this rank's block in, from any array on the host or a complex one on a GPU."""
-        layout = Layout.of(checks.instance("lattice", lattice, Lattice), cls._orders, order, cls._matrix)
+        layout = Layout.of(lattice, cls._orders, order, cls._matrix)
         return cls._read(layout, array, None, precision)
 
     @classmethod

@@ -1,5 +1,7 @@
 """Moving a field along a direction."""
 
+from collections.abc import Sequence
+
 from lqcd._fields.base import F, empty_like
 from lqcd._fields.boundary import PERIODIC, Boundary, winding_factor
 from lqcd._runtime import checks, core, kernels
@@ -33,4 +35,11 @@ def shifted(field: F, mu: int, steps: int, boundary: Boundary = PERIODIC) -> F:
             ghost_directions=1 << mu,
             ghost_depth=distance,
         )
+    return field
+
+
+def shifted_by(field: F, offset: Sequence[int]) -> F:
+    """The value at x + offset, on a periodic lattice. For no offset it is the field itself. Collective."""
+    for mu, steps in enumerate(offset):
+        field = shifted(field, mu, steps) if steps else field
     return field

@@ -52,7 +52,6 @@ class VectorField(BatchedField):
         parity: str | None = None,
     ) -> Self:
         """Copies this rank's block in, from any array on the host or a GPU; with `parity`, those sites."""
-        lattice = checks.instance("lattice", lattice, Lattice)
         layout = Layout.of(lattice, cls._orders, order, cls._matrix, stored.parity_code(parity))
         return cls._read(layout, array, None, precision)
 
@@ -92,7 +91,7 @@ class VectorField(BatchedField):
         return stored.PARITY_NAMES[(self._source or self)._storage.parity]
 
     @classmethod
-    def _kind(cls) -> Any:
+    def _kind(cls) -> type[Self]:
         """The class that gave the shape at a site."""
         return next(kind for kind in cls.__mro__ if "_site_shape" in vars(kind))
 
@@ -149,7 +148,7 @@ class VectorField(BatchedField):
             self._lattice, self._storage, outs.ravel().tolist(), source._storage, sources.ravel().tolist()
         )
 
-    def _add_in_place(self, factor: complex, other: Any) -> Self:
+    def _add_in_place(self, factor: complex, other: object) -> Self:
         if not isinstance(other, type(self)):
             return NotImplemented
         if common_batch(self, other) != self._batch:
@@ -160,19 +159,19 @@ class VectorField(BatchedField):
         about_to_change(self)
         return set_sum(self, 1, self, factor, other)
 
-    def __iadd__(self, other: Any) -> Self:
+    def __iadd__(self, other: object) -> Self:
         return self._add_in_place(1, other)
 
-    def __isub__(self, other: Any) -> Self:
+    def __isub__(self, other: object) -> Self:
         return self._add_in_place(-1, other)
 
-    def __imul__(self, factor: Any) -> Self:
+    def __imul__(self, factor: object) -> Self:
         if not isinstance(factor, numbers.Complex):
             return NotImplemented
         about_to_change(self)
         return set_sum(self, checks.number("a field's factor", factor), self)
 
-    def __itruediv__(self, divisor: Any) -> Self:
+    def __itruediv__(self, divisor: object) -> Self:
         return self.__imul__(1 / complex(divisor)) if isinstance(divisor, numbers.Complex) else NotImplemented
 
     @traceable
@@ -196,8 +195,3 @@ class VectorField(BatchedField):
     def shift(self, mu: int, steps: int = 1, boundary: Sequence[complex] = (1, 1, 1, -1)) -> Self:
         """The value at x + steps * mu, where psi(x + L_mu) = boundary[mu] psi(x)."""
         return shifted(self, mu, steps, checked_boundary(boundary))
-
-
-def on_all_sites(field: V) -> V:
-    """The field itself, or if it has one parity a copy with zeros on the other."""
-    return field._on_all_sites()

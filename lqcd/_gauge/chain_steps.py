@@ -1,13 +1,14 @@
 """Stout smearing and the flow as single steps of a graph. Their gradients go back through the chain."""
 
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from lqcd._expressions.chains import pulled_back, states_backwards
-from lqcd._expressions.graph import ArrayType, Node, Operation, make
+from lqcd._expressions.graph import ArrayType, Node, Operation, make, parts_of
 from lqcd._expressions.reverse import gradient_type, is_variable_in
-from lqcd._expressions.trace import node_of, wrapped
+from lqcd._expressions.trace import formula, node_of, wrapped
 from lqcd._fields.base import zeros_like
 from lqcd._fields.matrix import MatrixField
 from lqcd._gauge import formulas
@@ -18,7 +19,7 @@ from lqcd._gauge.smearing import force_before_stout
 
 STOUT_SPARES, FLOW_SPARES = 1, 4  # the links that a gradient holds in between
 
-PART = Operation("a gradient", lambda index, parts: parts[index])
+tangent = formula(formulas.tangent)
 
 
 def _stout(spatial: bool, in_group: bool, U: GaugeField, rhos: np.ndarray) -> GaugeField:
@@ -27,7 +28,7 @@ def _stout(spatial: bool, in_group: bool, U: GaugeField, rhos: np.ndarray) -> Ga
     return U
 
 
-def _levels_backwards(spatial: bool, U: GaugeField, rhos: np.ndarray) -> Any:
+def _levels_backwards(spatial: bool, U: GaugeField, rhos: np.ndarray) -> Iterator[tuple[int, GaugeField]]:
     return states_backwards(
         lambda V, k: _stout(spatial, False, V, rhos[k : k + 1]), U, 0, len(rhos), STOUT_SPARES
     )
@@ -41,7 +42,9 @@ def _force_before_chain(spatial: bool, force: MatrixField, U: GaugeField, rhos: 
     return latest.pop()
 
 
-def _gradients_before_chain(spatial: bool, by_rho: bool, g: Any, U: GaugeField, rhos: np.ndarray) -> Any:
+def _gradients_before_chain(
+    spatial: bool, by_rho: bool, g: MatrixField, U: GaugeField, rhos: np.ndarray
+) -> tuple[MatrixField, np.ndarray]:
     dimensions, slopes = 3 if spatial else 4, np.zeros(len(rhos))
     for k, links in _levels_backwards(spatial, U, rhos):
         if by_rho:
@@ -58,21 +61,23 @@ FORCE_BEFORE_CHAIN = Operation("the gradient of stout", _force_before_chain)
 GRADIENTS_BEFORE_CHAIN = Operation("the gradient of stout", _gradients_before_chain)
 
 
-def _stout_adjoint(node: Node, g: Node) -> list[Node | None]:
+def _stout_adjoint(node: Node, g: Node) -> Sequence[Node | None]:
     (spatial, in_group), (U, rhos), own = node.options, node.operands, gradient_type(node.type)
     by_rho = is_variable_in(rhos)
     if in_group and not by_rho:  # only the part along SU(3) matters, and kernels give that
-        tangent = (wrapped(g) @ wrapped(node)[:].H).traceless_antihermitian()
-        before = make(FORCE_BEFORE_CHAIN, [node_of(tangent), U, rhos], (spatial,), own)
+        along_group = tangent(wrapped(g), wrapped(node))
+        before = make(FORCE_BEFORE_CHAIN, [node_of(along_group), U, rhos], (spatial,), own)
         return [node_of(wrapped(before) @ wrapped(U)[:]), None]
     parts = make(GRADIENTS_BEFORE_CHAIN, [g, U, rhos], (spatial, by_rho), None)
-    return [make(PART, [parts], (0,), own), make(PART, [parts], (1,), rhos.type)]
+    return parts_of(parts, (own, rhos.type))
 
 
 STOUT = Operation("stout", _stout, _stout_adjoint)
 
 
-def _gradient_before_flow(name: str, slices: Any, g: Any, history: Flow, U: GaugeField) -> MatrixField:
+def _gradient_before_flow(
+    name: str, slices: tuple[int, ...] | None, g: Any, history: Flow, U: GaugeField
+) -> MatrixField:
     """g is by the flowed links, or by the array of one observable at each time."""
     sizes, inward = np.diff(history.times), formulas.weights(U, 2)
 
@@ -80,7 +85,7 @@ def _gradient_before_flow(name: str, slices: Any, g: Any, history: Flow, U: Gaug
         if name == "U" or not np.any(g[k]):
             return total
         (own,) = pulled_back(
-            lambda V: measured(V, 0, slices and [*slices])[MEASURED.index(name)], g[k], links
+            lambda V: measured(V, 0, list(slices) if slices else None)[MEASURED.index(name)], g[k], links
         )
         return own if total is None else total + own
 

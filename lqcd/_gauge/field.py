@@ -12,6 +12,7 @@ from lqcd._fields.matrix import Map, MatrixField, gaussian_matrices, mapped
 from lqcd._fields.open_time import clear_absent_links, size_of_last_links
 from lqcd._fields.orders import Layout
 from lqcd._fields.scalar import ScalarField
+from lqcd._fields.slice_algebra import widened
 from lqcd._fields.storage import working_precision
 from lqcd._gauge import fixing, observables, paths, smearing
 from lqcd._gauge.links import (
@@ -19,6 +20,7 @@ from lqcd._gauge.links import (
     L,
     Links,
     as_matrices,
+    check_four_matrices,
     check_momenta,
     field_strength_as,
     in_format_of,
@@ -62,7 +64,7 @@ class GaugeField(Links):
         With `reconstruct` 12 or 8 a link keeps that many reals, and must be in SU(3). With `open_time`, the
         time links of the last slice must be zero.
         """
-        layout = Layout.of(checks.instance("lattice", lattice, Lattice), cls._orders, order, cls._matrix)
+        layout = Layout.of(lattice, cls._orders, order, cls._matrix)
         links = cls._read(layout, array, (4,), working_precision(precision))
         return stored_as(with_time(cls, links, open_time), precision, reconstruct)
 
@@ -70,10 +72,8 @@ class GaugeField(Links):
     @traceable
     def from_matrices(cls, field: MatrixField, *, reconstruct: int = 18, open_time: bool = False) -> Self:
         """Links from a MatrixField of batch (4,). The keywords are those of `from_array`."""
-        if checks.instance("field", field, MatrixField).batch != (4,):
-            raise ValueError(f"links need a batch of (4,), not {field.batch}; MatrixField.stack makes one")
-        matrices = field.convert(precision="single") if field.precision == "half" else field
-        return stored_as(with_time(cls, matrices, open_time), field.precision, reconstruct)
+        check_four_matrices(field)
+        return stored_as(with_time(cls, widened(field), open_time), field.precision, reconstruct)
 
     @classmethod
     def unit(
@@ -82,11 +82,8 @@ class GaugeField(Links):
         """Every link is the identity, unless `open_time` makes it absent."""
         links = empty(cls, lattice, (4,), working_precision(precision))
         kernels.fill(lattice, 4, out=links, numbers=np.eye(3, dtype=complex))
-        return stored_as(
-            with_time(cls, clear_absent_links(links) if open_time else links, open_time),
-            precision,
-            reconstruct,
-        )
+        links = clear_absent_links(links) if open_time else links
+        return stored_as(with_time(cls, links, open_time), precision, reconstruct)
 
     @classmethod
     def random(

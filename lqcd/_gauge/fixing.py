@@ -24,9 +24,13 @@ def _apply(U: L, g: MatrixField) -> L:
     return out
 
 
-def transformed(U: L, g: MatrixField) -> L:
+def check_transformation(g: MatrixField) -> None:
     if checks.instance("g", g, MatrixField).batch:
         raise ValueError(f"g must be one matrix a site, not a batch of {g.batch}; index it, as in g[0]")
+
+
+def transformed(U: L, g: MatrixField) -> L:
+    check_transformation(g)
     check_compatible(U, g)
     out = _apply(U, g)
     if U.reconstruct < 18 and is_compressible(out, U.precision):
@@ -51,8 +55,7 @@ def _relax(
     if not 1 <= checks.real("omega", omega) < 2:
         raise ValueError(f"omega must be at least 1 and less than 2, not {omega}")
 
-    g = empty(MatrixField, lattice, (), "double")
-    kernels.fill(lattice, out=g, numbers=np.eye(3, dtype=complex))
+    g = MatrixField.identity(lattice)
     relax = functools.partial(kernels.relax_gauge, links=U, g=g, omega=omega, dimensions=dimensions)
 
     def mean(sums: np.ndarray) -> float:

@@ -14,6 +14,7 @@ from lqcd._fields.base import empty, empty_like
 from lqcd._fields.matrix import MatrixField
 from lqcd._fields.open_time import boundary_weight, central_slices
 from lqcd._gauge.field import GaugeField
+from lqcd._gauge.formulas import FLOW_STAGES
 from lqcd._gauge.links import in_format_of
 from lqcd._gauge.observables import densities, energy_and_charge
 from lqcd._runtime import checks, core, kernels
@@ -110,16 +111,14 @@ def flow_step(links: GaugeField, step: float, drift: float = 0.0) -> tuple[Gauge
         empty(MatrixField, lattice, (4,), links.precision, reals=core.ALGEBRA_REALS) for _ in range(2)
     )
     stage = functools.partial(kernels.flow_stage, lattice, 4, inward=1 / boundary_weight(links.open_time))
-    start, links = links, empty_like(links)
-    stage(out=links, links=start, weight=step / 4, carry=0, exponent=first, drift=0)
-    start, links = links, empty_like(links)
-    stage(
-        out=links, links=start, weight=8 / 9 * step, carry=-17 / 9, previous=first, exponent=second, drift=0
-    )
-    start, links = links, empty_like(links)
-    squares = stage(
-        out=links, links=start, weight=3 / 4 * step, carry=-1, previous=second, first=first, drift=drift
-    )
+    others: list[dict[str, Any]] = [
+        {"exponent": first, "drift": 0},
+        {"previous": first, "exponent": second, "drift": 0},
+        {"previous": second, "first": first, "drift": drift},
+    ]
+    for (weight, carry), members in zip(FLOW_STAGES, others, strict=True):
+        start, links = links, empty_like(links)
+        squares = stage(out=links, links=start, weight=weight * step, carry=carry, **members)
     return links, math.sqrt(global_max(lattice, squares).max()) / 9
 
 
@@ -174,10 +173,8 @@ def flow(
     The energy, and so t0, is that of the time `slices`: by default of all, or under open time of the middle
     half.
     """
-    lattice, same = (
-        checks.instance("U", U, GaugeField).lattice,
-        {"time": time, "step": step, "tol": tol, "slices": slices},
-    )
+    lattice = checks.instance("U", U, GaugeField).lattice
+    same = {"time": time, "step": step, "tol": tol, "slices": slices}
     with long_work(lattice, "flow", progress, total=100, unit="%", same=same) as work:
         return _integrate(U, time, step, tol, averaged_slices(U, slices), work)
 

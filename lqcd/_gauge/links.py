@@ -51,7 +51,7 @@ class Links(Field):
         return [f"{self.reconstruct} reals a link"] if self.reconstruct < 18 else []
 
     @cached_property
-    def _cache(self) -> dict[Any, Any]:
+    def _cache(self) -> dict[str, Any]:
         return {}
 
     def _plain(self) -> core.Field:
@@ -93,11 +93,11 @@ class Links(Field):
         return 0.0 if (self.precision, self.reconstruct) == ("double", 18) else self._rounding
 
     def _new_links(self) -> Self:
-        """Unwritten links for a kernel's output; `_in_format_of(self)` then finishes them."""
+        """Unwritten links for a kernel's output; `in_format_of` then finishes them."""
         return empty(type(self), self._lattice, (4,), working_precision(self.precision))
 
     def _for_updates(self) -> Self:
-        """These links in a format that a chain of kernels can rewrite, each into `_like()` of the last."""
+        """These links in a format that a chain of kernels can rewrite, each into `empty_like` the last."""
         return stored_as(self, working_precision(self.precision), max(self.reconstruct, 12))
 
     def _in_products(self) -> MatrixField:
@@ -169,10 +169,8 @@ def is_compressible(U: Links, precision: str) -> bool:
 
 def stored_as(U: L, precision: str, reconstruct: int) -> L:
     code, lattice, largest = stored.precision_code(precision), U.lattice, 1.0
-    if (precision, checks.one_of("reconstruct", reconstruct, (18, 12, 8))) == (
-        U.precision,
-        U.reconstruct,
-    ):
+    checks.one_of("reconstruct", reconstruct, (18, 12, 8))
+    if (precision, reconstruct) == (U.precision, U.reconstruct):
         return U
     if reconstruct < 18 and not is_compressible(U, precision):
         raise ValueError(
@@ -183,14 +181,8 @@ def stored_as(U: L, precision: str, reconstruct: int) -> L:
     if precision == "half" and reconstruct == U.reconstruct == 18:
         largest = float(global_max(lattice, kernels.largest(lattice, 4, source=U)).max()) or 1.0
         largest = 1.0 if abs(largest - 1) < 1e-5 else largest
-    out = core.Field(
-        block_of(lattice).core,
-        4,
-        BOTH,
-        core.FIXED if precision == "half" else code,
-        int(reconstruct),
-        largest,
-    )
+    code = core.FIXED if precision == "half" else code
+    out = core.Field(block_of(lattice).core, 4, BOTH, code, int(reconstruct), largest)
     links = wrap(type(U), lattice, map_matrices(lattice, Map.COPY, out, storage_of(U)), (4,))
     if reconstruct < 18:
         links._earlier_rounding = U._rounding
@@ -225,6 +217,11 @@ def interior_links(U: L) -> L:
         links = U._cache["interior"] = stored_as(clear_boundary_links(copy), U.precision, U.reconstruct)
         assume_su3_distance(links, 0.0 if U.reconstruct < 18 else su3_distance(U))
     return U._cache["interior"]
+
+
+def check_four_matrices(field: MatrixField) -> None:
+    if checks.instance("field", field, MatrixField).batch != (4,):
+        raise ValueError(f"links need a batch of (4,), not {field.batch}; MatrixField.stack makes one")
 
 
 def check_momenta(U: Links, momenta: MatrixField) -> None:

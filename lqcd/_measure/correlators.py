@@ -9,10 +9,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from lqcd._expressions.einsum import contract
 from lqcd._fields.base import check_compatible, empty
+from lqcd._fields.batched import on_all_sites
 from lqcd._fields.gamma import gamma, gamma_matrix
 from lqcd._fields.scalar import ScalarField, checked_momentum
 from lqcd._fields.spinor import SpinorField
-from lqcd._fields.vector import on_all_sites
 from lqcd._runtime import checks, kernels
 from lqcd._runtime.ranks import require_same
 

@@ -9,11 +9,12 @@ from numpy.typing import ArrayLike
 
 from lqcd._fields import storage as stored
 from lqcd._fields.base import Field, check_compatible, empty_like, storage_of
+from lqcd._fields.batched import on_all_sites
 from lqcd._fields.color import ColorField
 from lqcd._fields.scalar import checked_momentum
 from lqcd._fields.space import Space
 from lqcd._fields.spinor import SpinorField
-from lqcd._fields.vector import V, VectorField, on_all_sites
+from lqcd._fields.vector import V, VectorField
 from lqcd._gauge.field import GaugeField
 from lqcd._gauge.links import as_matrices, sloppy_links
 from lqcd._measure.sources import Kind, checked_kind

@@ -9,14 +9,14 @@ import numpy as np
 
 from lqcd._expressions.einsum import einsum
 from lqcd._fields.base import empty, storage_of
-from lqcd._fields.batched import checked_batch
+from lqcd._fields.batched import checked_batch, on_all_sites
 from lqcd._fields.color import ColorField
 from lqcd._fields.gathering import checked_site, local_site
 from lqcd._fields.scalar import ScalarField, checked_momentum, checked_slice
 from lqcd._fields.slices import scale_slices
 from lqcd._fields.space import Space
 from lqcd._fields.spinor import SpinorField
-from lqcd._fields.vector import VectorField, on_all_sites
+from lqcd._fields.vector import VectorField
 from lqcd._runtime import checks, core, kernels
 from lqcd._runtime.lattice import EVEN, Lattice
 from lqcd._runtime.random import Random

@@ -15,11 +15,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lqcd._fields.base import check_compatible
+from lqcd._fields.batched import on_all_sites
 from lqcd._fields.boundary import Boundary, checked_boundary
 from lqcd._fields.color import ColorField
 from lqcd._fields.gamma import gamma_matrix
 from lqcd._fields.scalar import ScalarField, checked_momentum
-from lqcd._fields.vector import on_all_sites
 from lqcd._gauge.field import GaugeField
 from lqcd._measure.sources import wall_source
 from lqcd._operators.operator import check_operand

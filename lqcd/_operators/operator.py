@@ -198,7 +198,7 @@ class FromFunction(Operator):
         return result
 
 
-def _times(factor: Any, space: Space) -> Operator:
+def _times(factor: TracedArray, space: Space) -> Operator:
     return FromFunction(lambda psi: psi * factor, lambda psi: psi * factor.conj(), space)
 
 

@@ -4,7 +4,8 @@ from typing import Any
 
 from lqcd._expressions.graph import Node, Operation, make
 from lqcd._expressions.trace import node_of, wrapped
-from lqcd._fields.vector import VectorField, on_all_sites
+from lqcd._fields.batched import on_all_sites
+from lqcd._fields.vector import VectorField
 from lqcd._runtime.tracing import current_trace
 
 

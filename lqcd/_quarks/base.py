@@ -4,12 +4,12 @@ import numbers
 from typing import Any, Self
 
 from lqcd._fields.base import empty_like
-from lqcd._fields.batched import set_sum
+from lqcd._fields.batched import on_all_sites, set_sum
 from lqcd._fields.broadcast import common_batch
 from lqcd._fields.matrix import MatrixField
 from lqcd._fields.open_time import clear_boundaries, require_interior_part
 from lqcd._fields.space import Space
-from lqcd._fields.vector import V, VectorField, on_all_sites
+from lqcd._fields.vector import V, VectorField
 from lqcd._gauge.field import GaugeField
 from lqcd._operators.operator import Adjoint, Operator, check_like, check_operand, space_of
 from lqcd._quarks.determinants import EvenOddForm, Form

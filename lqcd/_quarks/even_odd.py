@@ -8,9 +8,9 @@ from typing import Any
 
 from lqcd._fields import storage as stored
 from lqcd._fields.base import empty_like, storage_of
-from lqcd._fields.batched import set_sum, view
+from lqcd._fields.batched import on_all_sites, set_sum, view
 from lqcd._fields.storage import OTHER_PARITY
-from lqcd._fields.vector import V, VectorField, on_all_sites
+from lqcd._fields.vector import V, VectorField
 from lqcd._operators.operator import Operator, precision_of, space_of
 from lqcd._runtime import core
 from lqcd._runtime.lattice import BOTH, EVEN, ODD

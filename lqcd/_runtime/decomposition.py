@@ -3,7 +3,6 @@
 import itertools
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -33,17 +32,15 @@ def choose_grid(extents: Four, ranks: int, grid: Sequence[int] | None) -> Four:
         grid = tuple(checks.integer("a grid entry", n) for n in checks.four("grid", grid))
     if grids and (grid is None or grid in grids):
         return grid or grids[0]
-    problem = f"{'no grid' if grid is None else f'the grid {grid} does not'}"
-    problem += (
-        f" {'splits' if grid is None else 'split'} {extents} over {ranks} ranks into blocks of even extents"
-    )
+    problem = "no grid splits" if grid is None else f"the grid {grid} does not split"
+    problem += f" {extents} over {ranks} ranks into blocks of even extents"
     if grids:
         raise ValueError(f"{problem}; these do: {', '.join(map(str, grids[:8]))}")
     fewer = next(n for n in range(ranks, 0, -1) if possible_grids(extents, n))
     raise ValueError(f"{problem}; {fewer} would work, with the grid {possible_grids(extents, fewer)[0]}")
 
 
-def own_place(grid: Four, rank: int, coords: Any) -> Four:
+def own_place(grid: Four, rank: int, coords: Sequence[int] | None) -> Four:
     if coords is None:
         return tuple(int(c) for c in np.unravel_index(rank, grid))
     places = zip(checks.four("coords", coords), grid, strict=True)

@@ -162,9 +162,8 @@ class Lattice:
         return self._rank
 
     def _slices(self, rank: int) -> tuple[slice, ...]:
-        return tuple(slice(c * n, (c + 1) * n) for c, n in zip(self._places[rank], self._local, strict=True))[
-            ::-1
-        ]
+        place = self._places[rank][::-1]
+        return tuple(slice(c * n, (c + 1) * n) for c, n in zip(place, self.local_shape, strict=True))
 
     def _key(self) -> tuple[object, ...]:
         return self._extents, self._grid, self._origin, self._device, self._forced

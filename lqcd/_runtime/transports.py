@@ -19,9 +19,8 @@ from lqcd._runtime.devices import CPU
 from lqcd._runtime.errors import DeviceError
 
 Neighbors = Sequence[tuple[int, int]]  # for each direction, the rank behind and the rank ahead
-Message = tuple[
-    int, int, int, int, int, int, int
-]  # direction, to, from, tag, the two addresses, and the size
+# The direction, to and from which rank, the tag, the addresses sent and received, and the size.
+Message = tuple[int, int, int, int, int, int, int]
 
 
 class Transport:

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 from lqcd._fields import storage as stored
 from lqcd._fields.base import check_compatible, storage_of, wrap, zeros_like
-from lqcd._fields.vector import VectorField, on_all_sites
+from lqcd._fields.batched import on_all_sites
+from lqcd._fields.vector import VectorField
 from lqcd._operators.operator import (
     Operator,
     act,
@@ -56,6 +57,9 @@ class System(NamedTuple):
     norms: Floats  # of the user's source, which the history is relative to
     targets: Floats
     guessed: bool  # x is not zero
+
+
+Solve = Callable[[System], Floats]  # improves the system's x, and returns its true residuals
 
 
 class Report(NamedTuple):
@@ -201,8 +205,8 @@ class Driver:
             if global_sum(b.lattice, nonzero).reshape(norms.size, -1)[tiny].any():
                 raise ValueError(
                     "a column of b is not zero, but so small that its residuals would underflow in "
-                    f"{b.precision} "
-                    f"precision (a norm below {SMALLEST_NORM:.0e}, or only subnormal numbers); scale it up"
+                    f"{b.precision} precision (a norm below {SMALLEST_NORM:.0e}, or only subnormal numbers); "
+                    "scale it up"
                 )
         return norms
 
@@ -217,8 +221,8 @@ class Driver:
         self._discard(x, norms == 0)
         return x
 
-    def in_parts(self, guess: VectorField | None, solve: Callable[[System], Floats]) -> Solution:
-        """Calls `solve`, which gives true residuals, on as many columns at a time as fit."""
+    def in_parts(self, guess: VectorField | None, solve: Solve) -> Solution:
+        """Calls `solve` on as many columns at a time as fit."""
         norms = self.source_norms()
         x, residuals, longest = self.starting_point(guess, norms), np.zeros_like(norms), self.history
         parts = max(math.ceil(norms.size / core.MAX_COLUMNS), 1)

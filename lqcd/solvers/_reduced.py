@@ -12,14 +12,12 @@ from lqcd._operators.operator import Operator
 from lqcd._runtime.errors import ConvergenceError
 from lqcd.solvers._attempts import Attempt
 from lqcd.solvers._deflation import Deflation, Eigenpairs
-from lqcd.solvers._driver import Driver, Floats, Report, System
-from lqcd.solvers._slices import SliceRefinement
+from lqcd.solvers._driver import Driver, Floats, Report, Solve, System
+from lqcd.solvers._slices import ResidualParts, SliceRefinement
 from lqcd.solvers._solution import Solution
 
 MARGIN = 0.95  # the smaller system's residual is only about that of the whole
 PRECONDITIONED_PATIENCE = 60
-
-Solve = Callable[[System], Floats]  # improves the system's x, and returns its true residuals
 
 
 class Reduction(Protocol):
@@ -93,7 +91,7 @@ def solve_reduced(
 def settled_solution(
     driver: Driver,
     new_solve: Callable[[], Solve],
-    residual_parts: Callable[[VectorField, VectorField], Iterator[VectorField]],
+    residual_parts: ResidualParts,
     guess: VectorField | None,
     slice_rtol: float | None,
 ) -> Solution:
@@ -113,9 +111,8 @@ def settled_solution(
     if unsettled:
         raise ConvergenceError(
             f"rtol is met, but after {solution.iterations} iterations {len(set(unsettled))} time slices, "
-            "such as "
-            f"t = {unsettled[0]}, are not right to slice_rtol = {slice_rtol:.2e}; {driver.advice()}. "
-            "slice_rtol=None asks only for rtol",
+            f"such as t = {unsettled[0]}, are not right to slice_rtol = {slice_rtol:.2e}; "
+            f"{driver.advice()}. slice_rtol=None asks only for rtol",
             solution,
         )
     return solution

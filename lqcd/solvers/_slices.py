@@ -19,12 +19,14 @@ from lqcd._fields.base import empty_like, storage_of, zeros_like
 from lqcd._fields.batched import view
 from lqcd._fields.slices import scale_slices, slice_norms
 from lqcd._fields.vector import VectorField
-from lqcd.solvers._driver import Driver, Floats, System
+from lqcd.solvers._driver import Driver, Floats, Solve, System
 
 DEFAULT_SLICE_RTOL = 1e-5
 ROUNDINGS = 10  # what computing a residual leaves of it, in roundings of x
 # The least and the most by which one pass reduces its residual.
 SHALLOWEST, DEEPEST = 0.1, {"double": 1e-8, "single": 1e-3}
+
+ResidualParts = Callable[[VectorField, VectorField], Iterator[VectorField]]  # of x and b, on disjoint sites
 
 
 class SliceRefinement:
@@ -34,7 +36,7 @@ class SliceRefinement:
         self,
         driver: Driver,
         system: System,
-        residual_parts: Callable[[VectorField, VectorField], Iterator[VectorField]],
+        residual_parts: ResidualParts,
         slice_rtol: float,
     ) -> None:
         self._driver, self._system, self._residual_parts = driver, system, residual_parts
@@ -62,7 +64,7 @@ class SliceRefinement:
     def _per_item(self, values: NDArray[Any]) -> NDArray[Any]:
         return np.broadcast_to(values, self._shape).reshape(*self._system.b.batch, -1)
 
-    def _correct(self, unsettled: NDArray[np.bool_], solve: Callable[[System], Floats]) -> bool:
+    def _correct(self, unsettled: NDArray[np.bool_], solve: Solve) -> bool:
         """One pass. Returns whether it came closer."""
         op, x, b, norms, *_ = self._system
         before = self._residuals
@@ -88,8 +90,8 @@ class SliceRefinement:
         self._rounding[stuck] = 4 * self._residuals[stuck]
         return True
 
-    def settle(self, solve: Callable[[System], Floats]) -> list[int]:
-        """Makes passes with `solve`, which returns true residuals. Returns the slices left wrong."""
+    def settle(self, solve: Solve) -> list[int]:
+        """Makes passes with `solve`. Returns the slices left wrong."""
         while (unsettled := self._unsettled()).any():
             if not self._correct(unsettled, solve):
                 break

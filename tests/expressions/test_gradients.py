@@ -206,16 +206,22 @@ def test_a_chain_is_redone_from_few_states(spare):
 
 
 def test_a_long_chain_holds_at_most_four_times_its_functions_memory(U):
-    if U.lattice.comm or support.HALO:
-        pytest.skip("the bound does not count ghosts, which outweigh a block this small")
+    """Ghosts count six times. The function needs those of one set of links at a time. Going back through a
+    step needs three such, and the charge's gradient those of two fields of six matrices, and the pool keeps
+    both sizes."""
 
     def charge(U):
         for _ in range(12):
             U = U.stout(0.05)
         return U.topological_charge()
 
-    peaks = [support.peak_bytes(U.lattice, lambda f=f: f(U)) for f in (charge, lqcd.grad(charge))]
-    assert peaks[1] <= 4 * peaks[0]
+    def peak(function, U):
+        return support.peak_bytes(U.lattice, lambda: function(U))
+
+    block = lqcd.Lattice(U.lattice.local_shape[::-1], device=U.lattice.device)
+    fields = peak(charge, GaugeField.from_array(block, U.to_array()))
+    ghosts = peak(charge, U) - fields
+    assert peak(lqcd.grad(charge), U) <= 4 * fields + 6 * ghosts
 
 
 def test_contractions_and_fourier_transforms(lattice, interpreted):
@@ -320,6 +326,22 @@ def test_elementary_functions_of_numbers():
     assert lqcd.grad(lqcd.grad(lambda x: np.sin(x) * x))(0.5) == pytest.approx(
         2 * math.cos(0.5) - 0.5 * math.sin(0.5)
     )
+
+
+def test_clipping_takes_either_bound_by_either_name():
+    x = np.array([-1.0, 0.5, 2.0])
+    for args, keywords, inside in [
+        ((0, 1), {}, [0, 1, 0]),
+        ((0, None), {}, [0, 1, 1]),
+        ((), {"a_min": None, "a_max": 1}, [1, 1, 0]),
+        ((), {"min": 0}, [0, 1, 1]),
+    ]:
+        gradient = lqcd.grad(lambda x, a=args, k=keywords: np.clip(x, *a, **k).sum())(x)
+        assert gradient.tolist() == inside
+
+
+def test_stack_takes_a_generator_of_traced_fields(U, interpreted):
+    check(lambda U: MatrixField.stack(U[mu] @ U[0].shift(mu) for mu in range(4)).trace().sum().real, U)
 
 
 def test_traced_numbers_meet_fields_from_outside(U, interpreted):

@@ -10,12 +10,12 @@ import numpy as np
 
 from lqcd._expressions.traced_arrays import real_number
 from lqcd._fields.base import empty_like
-from lqcd._fields.batched import set_sum
+from lqcd._fields.batched import on_all_sites, set_sum
 from lqcd._fields.boundary import Boundary, checked_boundary, simplified
 from lqcd._fields.color import ColorField
 from lqcd._fields.matrix import MatrixField
 from lqcd._fields.space import Space
-from lqcd._fields.vector import V, VectorField, on_all_sites
+from lqcd._fields.vector import V, VectorField
 from lqcd._gauge.field import GaugeField
 from lqcd._operators.operator import Operator, check_operand
 from lqcd._quarks.base import QuarkOperator, with_slice_rtol
