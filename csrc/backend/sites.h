@@ -9,6 +9,7 @@ typedef struct {
     int index, parity;
     int lane;       /* lane l of a `real` is sub-lattice l ^ lane */
     int item;       /* the batch member or direction that the kernel is working on */
+    int next_item;  /* on the CPU, the one that follows: here if it is larger, or else at the next site */
     bool ghost;     /* `index` counts through the ghost zones */
     bool revisited; /* the item before this one has just been here */
 #ifdef KEPT_REALS

@@ -41,14 +41,27 @@ SITE_FN void visit(site_function *function, const void *args, site x, double_lan
     }
 }
 
+/* Lists those from `first` up to `last` that are not skipped, and then the first of them again. */
+SITE_FN int list_items(int *items, const lqcd_frame *frame, int first, int last)
+{
+    int count = 0;
+    for (int item = first; item < last && item < frame->items; item++)
+        if (!lqcd_skips(frame->skip, item)) items[count++] = item;
+    items[count] = count ? items[0] : 0;
+    return count;
+}
+
 SITE_FN void loop(site_function *function, const lqcd_traits traits, const void *args,
                   const lqcd_frame *frame, int first, int last, double *sums)
 {
     const lqcd_geometry *geometry = &frame->geometry;
     _Alignas(CACHE_LINE) real kept[KEPT_REALS];
     const int lanes = LANEWISE && traits.ranged ? 1 : tile_lanes(geometry);
-    for (int group = 0; group < frame->items; group += ITEMS_TOGETHER) {
-        const int items = frame->items - group < ITEMS_TOGETHER ? frame->items - group : ITEMS_TOGETHER;
+    const int together = traits.long_items ? 1 : ITEMS_TOGETHER;
+    for (int group = 0; group < frame->items; group += together) {
+        int item[ITEMS_TOGETHER + 1];
+        const int items = list_items(item, frame, group, group + together);
+        if (!items) continue;
         double_lanes totals[ITEMS_TOGETHER][LQCD_MAX_SUMS];
         for (int i = 0; i < items; i++) memset(totals[i], 0, traits.sums * sizeof(double_lanes));
         /* The coordinates of the index's even site, worked out anew only past the end of a row. */
@@ -62,17 +75,15 @@ SITE_FN void loop(site_function *function, const lqcd_traits traits, const void 
                     UNROLLED (mu, 4) x.coordinate[mu] = even[mu] ^ (mu ? 0 : parity);
                 for (int lane = 0; lane < lanes; lane += WIDTH) {
                     x.lane = lane & ~(WIDTH - 1);
-                    x.revisited = false;
-                    for (x.item = group; x.item < group + items; x.item++) {
-                        if (lqcd_skips(frame->skip, x.item)) continue;
-                        visit(function, args, x, sums ? totals[x.item - group] : NULL, traits);
-                        x.revisited = true;
+                    for (int i = 0; i < items; i++) {
+                        x.item = item[i], x.next_item = item[i + 1], x.revisited = i > 0;
+                        visit(function, args, x, sums ? totals[i] : NULL, traits);
                     }
                 }
             }
         }
         for (int i = 0; sums && i < items; i++)
-            add_lanes(sums + (size_t)(group + i) * traits.sums, totals[i], traits);
+            add_lanes(sums + (size_t)item[i] * traits.sums, totals[i], traits);
     }
 }
 

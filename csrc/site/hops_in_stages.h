@@ -109,9 +109,19 @@ SITE_FN void project(int mu, bool dagger, color *v, const spinor *psi, int s, in
     }
 }
 
+/* The bytes from a spinor that flavour f reads to the one that is read next in its place, or 0 if there is
+ * only one item. Items often lie a power of two apart, and a cache holds few such lines at a time. So each is
+ * prefetched just before its turn, and not a whole site ahead. */
+SITE_FN lqcd_int distance_to_next(const hop_args *a, const site *x, int f)
+{
+    const int flavours = a->local.flavours;
+    const int items = f + 1 < flavours ? 1 : (x->next_item - x->item) * flavours - f;
+    return items * a->in.item_stride + (items < 0 ? (lqcd_int)sizeof(spinor) : 0);
+}
+
 /* Projects psi, the spinor at x + step mu, and carries it along its link, unless the halo has it. */
-SITE_FN void carry(half_spinor *h, const spinor *psi, ways *w, third_row_source source, const site *x, int mu,
-                   int step, bool dagger)
+SITE_FN void carry(half_spinor *h, const spinor *psi, lqcd_int to_next, ways *w, third_row_source source,
+                   const site *x, int mu, int step, bool dagger)
 {
     const int way = 2 * mu + (step < 0);
     const color *upper = w->upper[way];
@@ -123,7 +133,8 @@ SITE_FN void carry(half_spinor *h, const spinor *psi, ways *w, third_row_source 
     if (RARELY(leaves) && is_split(*x, mu)) return;
     UNROLLED (s, 2) {
         FREE_REGISTERS();
-        prefetch_ahead(&upper[s], 6, LINKS_AHEAD);
+        if (!to_next || source != FROM_ROOM) prefetch_ahead(&upper[s], 6, LINKS_AHEAD);
+        if (to_next) prefetch_ahead((const char *)psi + to_next, 12, 12 * s);
         color v;
         project(mu, dagger, &v, psi, s, step);
         if (step > 0 && RARELY(leaves)) align_reals((real *)&v, 6, across_edge(*x, mu));
@@ -152,17 +163,14 @@ SITE_CALL void cross_edges(half_spinor *halves, const ways *w, const hop_args *a
 }
 
 /* A colour at a time, whose four sums fit in the registers. Memory has little else to do meanwhile, so this
- * asks for the next site's neighbours in time. Those in space have been read not long ago, but a batch
- * or a doublet has pushed those along z, and the one ahead along y, out of the nearer caches. */
+ * asks for a lone item's next neighbours in time. Those in space have been read not long ago. */
 SITE_FN void add_halves(bool dagger, spinor *hopped, const half_spinor *halves, const spinor **from,
-                        bool is_batch)
+                        bool is_alone)
 {
     UNROLLED_ON_GPU (c, 3) {
-        if (is_batch)
-            UNROLLED (way, 6)
-                if (way == 2 || way >= 4)
-                    prefetch_ahead((const real *)from[way] + (size_t)8 * c, 8, SPINORS_AHEAD);
-        UNROLLED (behind, 2) prefetch_ahead((const real *)from[6 + behind] + (size_t)8 * c, 8, SPINORS_AHEAD);
+        if (is_alone)
+            UNROLLED (behind, 2)
+                prefetch_ahead((const real *)from[6 + behind] + (size_t)8 * c, 8, SPINORS_AHEAD);
         cplx sum[4];
         UNROLLED (s, 4) sum[s] = empty_sum();
         UNROLLED (way, 8)
@@ -188,15 +196,16 @@ SITE_CALL void sum_hops(spinor *hopped, const hop_args *a, const site *x)
         spinor rooms[8];
         half_spinor halves[8];
         find_spinors(from, rooms, w, a, x, item);
+        const lqcd_int to_next = distance_to_next(a, x, f);
         UNROLLED_ON_GPU (mu, 4)
             UNROLLED (behind, 2)
-                carry(&halves[2 * mu + behind], from[2 * mu + behind], w, source, x, mu, step_of(behind),
-                      dagger);
+                carry(&halves[2 * mu + behind], from[2 * mu + behind], to_next, w, source, x, mu,
+                      step_of(behind), dagger);
         source = FROM_ROOM;
         if (RARELY(edges_at(&w->around) & (a->phased | x->geometry->split)))
             cross_edges(halves, w, a, x, item);
         if (RARELY(a->phased & LQCD_TIME_WEIGHTED))
             UNROLLED (behind, 2) weigh_time_hop(&halves[6 + behind], a);
-        WITH_CONSTANT(dagger, add_halves, &hopped[f], halves, from, a->in.items > 1);
+        WITH_CONSTANT(dagger, add_halves, &hopped[f], halves, from, !to_next);
     }
 }

@@ -53,6 +53,7 @@ SITE_FN void moebius_hop(const moebius_hop_args *a, site x, real *sums)
     UNROLLED_ON_GPU (turn, own_slices(a) / together) {
         const int s = first_own_slice(a) + turn * together;
         slice.item = (unsigned)(x.item * a->sweep.slices + s) / together;
+        slice.next_item = (unsigned)(x.item * a->sweep.slices + (s + together) % a->sweep.slices) / together;
         spinor own[2]; /* a shared room is too slow to add up in */
         sum_hops(CREW_SIZE > 1 ? own : &column[s], &a->hop, &slice);
         UNROLLED (f, CREW_SIZE > 1 ? together : 0) set_spinor(&column[s + f], &own[f]);
@@ -66,7 +67,8 @@ SITE_FN void moebius_hop(const moebius_hop_args *a, site x, real *sums)
     OUT(hop.out, SPINORS), IN(hop.in, SPINORS), IN(hop.y, SPINORS, OPTIONAL), CONSTANT(sweep.slices),        \
         CONSTANT(sweep.kind), CONSTANT(sweep.dagger), CONSTANT(spares_cache)
 
-KERNEL(moebius_hop, TRAITS(.flops = 18000, .tuned = true, .fixed_extent = true, .only_from_c = true),
+KERNEL(moebius_hop,
+       TRAITS(.flops = 18000, .long_items = true, .tuned = true, .fixed_extent = true, .only_from_c = true),
        SWEEP_MEMBERS, LINKS(hop.links), IN(hop.halo, REALS(12), OPTIONAL), CONSTANT(hop.local.flavours),
        CONSTANT(hop.dagger), CONSTANT(hop.phased), CONSTANT(hop.complex_phases), CONSTANT(hop.links_once),
        CONSTANT(asks_early))
@@ -83,4 +85,5 @@ SITE_FN void moebius_sweep(const moebius_sweep_args *a, site x, real *sums)
     finish_column(a, &here, column);
 }
 
-KERNEL(moebius_sweep, TRAITS(.flops = 3000, .tuned = true, .only_from_c = true), SWEEP_MEMBERS)
+KERNEL(moebius_sweep, TRAITS(.flops = 3000, .long_items = true, .tuned = true, .only_from_c = true),
+       SWEEP_MEMBERS)
