@@ -11,7 +11,9 @@
 enum {
     NATIVE = REAL_BYTES == 8 ? LQCD_DOUBLE : LQCD_SINGLE,
     CACHE_LINE = 64,
-    RECORDS_AHEAD = REAL_BYTES == 8 ? 2 : 4
+    /* How far ahead a record is prefetched, if its size is a constant, and if not. */
+    RECORDS_AHEAD = REAL_BYTES == 8 ? 2 : 4,
+    REALS_AHEAD = 96
 };
 
 typedef LANES_OF(double) double_lanes;
@@ -175,7 +177,11 @@ SITE_FN void stream_reals(real *values, int count, const lqcd_view *field, site 
     if (__builtin_constant_p(count)) {
         UNROLLED (i, count) values[i] = from[i];
     } else {
-        UNROLLED_ON_GPU (i, count) values[i] = from[i];
+        int i = 0;
+        do { /* a record has at least one complex number */
+            prefetch_ahead(from + i, 2, REALS_AHEAD);
+            values[i] = from[i], values[i + 1] = from[i + 1];
+        } while ((i += 2) < count);
     }
 }
 
