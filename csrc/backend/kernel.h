@@ -77,7 +77,7 @@ typedef struct {
     bool ranged;       /* runs over a range of x.index, not over the sites */
     bool tuned;        /* reads neighbours, so that launch shape and site order matter */
     bool fixed_extent; /* on a large lattice, the GPU compiles the extents in */
-    bool long_items;   /* each fills the CPU's cache by itself, so they do not share a pass over the sites */
+    bool items_apart;  /* they share too few loads to gain by sharing the CPU's pass over the sites */
     int registers;     /* a GPU thread's limit, or 0 */
 } lqcd_traits;
 

@@ -57,7 +57,7 @@ SITE_FN void loop(site_function *function, const lqcd_traits traits, const void 
     const lqcd_geometry *geometry = &frame->geometry;
     _Alignas(CACHE_LINE) real kept[KEPT_REALS];
     const int lanes = LANEWISE && traits.ranged ? 1 : tile_lanes(geometry);
-    const int together = traits.long_items ? 1 : ITEMS_TOGETHER;
+    const int together = traits.items_apart ? 1 : ITEMS_TOGETHER;
     for (int group = 0; group < frame->items; group += together) {
         int item[ITEMS_TOGETHER + 1];
         const int items = list_items(item, frame, group, group + together);

@@ -13,7 +13,7 @@ SITE_FN void copy_site(lqcd_view out, site to, lqcd_view in, site from)
 
 SITE_FN void copy(const copy_args *a, site x, real *sums) { copy_site(a->out, x, a->source, x); }
 
-KERNEL(copy, TRAITS(.flops = 0), OUT(out, ANY_SIZE), IN(source, ANY_SIZE))
+KERNEL(copy, TRAITS(.flops = 0, .items_apart = true), OUT(out, ANY_SIZE), IN(source, ANY_SIZE))
 
 /* Fills both ghost zones of one direction as if the block were periodic. */
 SITE_FN void fill_ghosts(const fill_ghosts_args *a, site x, real *sums)
@@ -38,8 +38,8 @@ SITE_FN void combine(const combine_args *a, site x, real *sums)
     store_numbers(a->out, x, x.item, z, count);
 }
 
-KERNEL(combine, TRAITS(.flops = 168), OUT(out, ANY_SIZE), IN(x, ANY_SIZE), IN(y, ANY_SIZE, OPTIONAL),
-       NUMBER(a), NUMBER(b))
+KERNEL(combine, TRAITS(.flops = 168, .items_apart = true), OUT(out, ANY_SIZE), IN(x, ANY_SIZE),
+       IN(y, ANY_SIZE, OPTIONAL), NUMBER(a), NUMBER(b))
 
 SITE_FN void products(const products_args *a, site x, real *sums)
 {
@@ -50,7 +50,8 @@ SITE_FN void products(const products_args *a, site x, real *sums)
     UNROLLED_ON_GPU (i, count) add_products(sums, left[i], right[i]);
 }
 
-KERNEL(products, TRAITS(.flops = 144, .sums = 3, .in_double = true), IN(x, ANY_SIZE), IN(y, ANY_SIZE))
+KERNEL(products, TRAITS(.flops = 144, .sums = 3, .in_double = true, .items_apart = true), IN(x, ANY_SIZE),
+       IN(y, ANY_SIZE))
 
 typedef struct {
     lqcd_view source;
@@ -100,8 +101,8 @@ SITE_FN void shift(const shift_args *a, site x, real *sums)
     store_numbers(a->out, x, x.item, z, count);
 }
 
-KERNEL(shift, TRAITS(.flops = 72, .depth = 1), OUT(out, ANY_SIZE), STENCIL(source, ANY_SIZE), INTEGER(mu),
-       INTEGER(steps), EDGES(boundary))
+KERNEL(shift, TRAITS(.flops = 72, .depth = 1, .items_apart = true), OUT(out, ANY_SIZE),
+       STENCIL(source, ANY_SIZE), INTEGER(mu), INTEGER(steps), EDGES(boundary))
 
 typedef struct {
     lqcd_view out;
@@ -129,7 +130,7 @@ SITE_FN void conjugate(const conjugate_args *a, site x, real *sums)
     store_numbers(a->out, x, x.item, z, count);
 }
 
-KERNEL(conjugate, TRAITS(.flops = 12), OUT(out, ANY_SIZE), IN(source, ANY_SIZE))
+KERNEL(conjugate, TRAITS(.flops = 12, .items_apart = true), OUT(out, ANY_SIZE), IN(source, ANY_SIZE))
 
 typedef struct {
     lqcd_complex weight;

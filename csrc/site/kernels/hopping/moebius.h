@@ -68,7 +68,7 @@ SITE_FN void moebius_hop(const moebius_hop_args *a, site x, real *sums)
         CONSTANT(sweep.kind), CONSTANT(sweep.dagger), CONSTANT(spares_cache)
 
 KERNEL(moebius_hop,
-       TRAITS(.flops = 18000, .long_items = true, .tuned = true, .fixed_extent = true, .only_from_c = true),
+       TRAITS(.flops = 18000, .items_apart = true, .tuned = true, .fixed_extent = true, .only_from_c = true),
        SWEEP_MEMBERS, LINKS(hop.links), IN(hop.halo, REALS(12), OPTIONAL), CONSTANT(hop.local.flavours),
        CONSTANT(hop.dagger), CONSTANT(hop.phased), CONSTANT(hop.complex_phases), CONSTANT(hop.links_once),
        CONSTANT(asks_early))
@@ -85,5 +85,5 @@ SITE_FN void moebius_sweep(const moebius_sweep_args *a, site x, real *sums)
     finish_column(a, &here, column);
 }
 
-KERNEL(moebius_sweep, TRAITS(.flops = 3000, .long_items = true, .tuned = true, .only_from_c = true),
+KERNEL(moebius_sweep, TRAITS(.flops = 3000, .items_apart = true, .tuned = true, .only_from_c = true),
        SWEEP_MEMBERS)

@@ -33,6 +33,6 @@ SITE_FN void chebyshev_step(const chebyshev_step_args *a, site x, real *sums)
     WITH_SIZE_OF(a->out, sum_recurrence, a, x);
 }
 
-KERNEL(chebyshev_step, TRAITS(.flops = 144), OUT(out, ANY_SIZE), IN(image, ANY_SIZE),
+KERNEL(chebyshev_step, TRAITS(.flops = 144, .items_apart = true), OUT(out, ANY_SIZE), IN(image, ANY_SIZE),
        IN(current, ANY_SIZE, OPTIONAL), IN(earlier, ANY_SIZE, OPTIONAL), IN(source, ANY_SIZE),
        NUMBER(of_image), NUMBER(of_current), TABLE(of_source), INTEGER(group))

@@ -45,6 +45,8 @@ SITE_FN lqcd_complex best_multiple(lqcd_products sums)
             name##_item(a->field.reals / 2, a, x, x.item * a->group + member, sums);                         \
     }
 
+#define COLUMN_TRAITS(...) TRAITS(__VA_ARGS__, .only_from_c = true, .items_apart = true)
+
 /* field += c other, which `sum` gets too. */
 SITE_FN void add_to_field(int count, cplx *sum, lqcd_view field, site x, int item, cplx c, const cplx *other)
 {
@@ -72,7 +74,7 @@ SITE_FN void column_products_item(int count, const column_products_args *a, site
 }
 
 OVER_COLUMN(column_products, v)
-KERNEL(column_products, TRAITS(.flops = 144, .sums = 3, .only_from_c = true), IN(v, ANY_SIZE),
+KERNEL(column_products, COLUMN_TRAITS(.flops = 144, .sums = 3), IN(v, ANY_SIZE),
        IN(probe, ANY_SIZE, OPTIONAL), CONSTANT(group))
 
 SITE_FN void add_shift_item(int count, const add_shift_args *a, site x, int item, real *sums)
@@ -86,7 +88,7 @@ SITE_FN void add_shift_item(int count, const add_shift_args *a, site x, int item
 }
 
 OVER_COLUMN(add_shift, v)
-KERNEL(add_shift, TRAITS(.flops = 192, .sums = 3, .only_from_c = true), INOUT(v, ANY_SIZE), IN(p, ANY_SIZE),
+KERNEL(add_shift, COLUMN_TRAITS(.flops = 192, .sums = 3), INOUT(v, ANY_SIZE), IN(p, ANY_SIZE),
        IN(probe, ANY_SIZE, OPTIONAL), CONSTANT(group))
 
 SITE_FN void collect_correction_item(int count, const collect_correction_args *a, site x, int item,
@@ -105,8 +107,8 @@ SITE_FN void collect_correction_item(int count, const collect_correction_args *a
 }
 
 SELDOM_OVER_COLUMN(collect_correction, out)
-KERNEL(collect_correction, TRAITS(.flops = 48, .only_from_c = true), OUT(out, ANY_SIZE),
-       IN(earlier, ANY_SIZE, OPTIONAL), INOUT(correction, ANY_SIZE), CONSTANT(group))
+KERNEL(collect_correction, COLUMN_TRAITS(.flops = 48), OUT(out, ANY_SIZE), IN(earlier, ANY_SIZE, OPTIONAL),
+       INOUT(correction, ANY_SIZE), CONSTANT(group))
 
 SITE_FN void replace_residual_item(int count, const replace_residual_args *a, site x, int item, real *sums)
 {
@@ -127,7 +129,7 @@ SITE_FN void replace_residual_item(int count, const replace_residual_args *a, si
 }
 
 SELDOM_OVER_COLUMN(replace_residual, r)
-KERNEL(replace_residual, TRAITS(.flops = 300, .sums = 3, .only_from_c = true), INOUT(r, ANY_SIZE),
+KERNEL(replace_residual, COLUMN_TRAITS(.flops = 300, .sums = 3), INOUT(r, ANY_SIZE),
        INOUT(p, ANY_SIZE, OPTIONAL), IN(b, ANY_SIZE), IN(image, ANY_SIZE, OPTIONAL),
        IN(shadow, ANY_SIZE, OPTIONAL), CONSTANT(group))
 
@@ -153,8 +155,8 @@ SITE_FN void cg_residual_item(int count, const cg_residual_args *a, site x, int 
 }
 
 OVER_COLUMN(cg_residual, r)
-KERNEL(cg_residual, TRAITS(.flops = 192, .sums = 3, .only_from_c = true), OUT(r, ANY_SIZE),
-       IN(earlier, ANY_SIZE), IN(v, ANY_SIZE), CONSTANT(group))
+KERNEL(cg_residual, COLUMN_TRAITS(.flops = 192, .sums = 3), OUT(r, ANY_SIZE), IN(earlier, ANY_SIZE),
+       IN(v, ANY_SIZE), CONSTANT(group))
 
 /* field += c other, if there is such a field. */
 SITE_FN void add_if_present(int count, lqcd_view field, site x, int item, real c, const cplx *other)
@@ -181,8 +183,8 @@ SITE_FN void cg_direction_item(int count, const cg_direction_args *a, site x, in
 }
 
 OVER_COLUMN(cg_direction, r)
-KERNEL(cg_direction, TRAITS(.flops = 144, .sums = 3, .only_from_c = true), INOUT(p, ANY_SIZE),
-       INOUT(x, ANY_SIZE, OPTIONAL), INOUT(lag, ANY_SIZE, OPTIONAL), IN(r, ANY_SIZE), CONSTANT(group))
+KERNEL(cg_direction, COLUMN_TRAITS(.flops = 144, .sums = 3), INOUT(p, ANY_SIZE), INOUT(x, ANY_SIZE, OPTIONAL),
+       INOUT(lag, ANY_SIZE, OPTIONAL), IN(r, ANY_SIZE), CONSTANT(group))
 
 SITE_FN void advance_shifted(int count, const shifted_directions_args *a, site x)
 {
@@ -224,8 +226,7 @@ SITE_FN void bicgstab_half_step_item(int count, const bicgstab_half_step_args *a
 }
 
 OVER_COLUMN(bicgstab_half_step, r)
-KERNEL(bicgstab_half_step, TRAITS(.flops = 96, .only_from_c = true), INOUT(r, ANY_SIZE), IN(v, ANY_SIZE),
-       CONSTANT(group))
+KERNEL(bicgstab_half_step, COLUMN_TRAITS(.flops = 96), INOUT(r, ANY_SIZE), IN(v, ANY_SIZE), CONSTANT(group))
 
 SITE_FN void bicgstab_residual_item(int count, const bicgstab_residual_args *a, site x, int item, real *sums)
 {
@@ -245,8 +246,8 @@ SITE_FN void bicgstab_residual_item(int count, const bicgstab_residual_args *a, 
 }
 
 OVER_COLUMN(bicgstab_residual, r)
-KERNEL(bicgstab_residual, TRAITS(.flops = 432, .sums = 3, .only_from_c = true), INOUT(r, ANY_SIZE),
-       INOUT(x, ANY_SIZE), IN(p, ANY_SIZE), IN(t, ANY_SIZE), IN(shadow, ANY_SIZE), CONSTANT(group))
+KERNEL(bicgstab_residual, COLUMN_TRAITS(.flops = 432, .sums = 3), INOUT(r, ANY_SIZE), INOUT(x, ANY_SIZE),
+       IN(p, ANY_SIZE), IN(t, ANY_SIZE), IN(shadow, ANY_SIZE), CONSTANT(group))
 
 SITE_FN void bicgstab_direction_item(int count, const bicgstab_direction_args *a, site x, int item,
                                      real *sums)
@@ -265,8 +266,8 @@ SITE_FN void bicgstab_direction_item(int count, const bicgstab_direction_args *a
 }
 
 OVER_COLUMN(bicgstab_direction, r)
-KERNEL(bicgstab_direction, TRAITS(.flops = 192, .only_from_c = true), INOUT(p, ANY_SIZE), IN(r, ANY_SIZE),
-       IN(v, ANY_SIZE), CONSTANT(group))
+KERNEL(bicgstab_direction, COLUMN_TRAITS(.flops = 192), INOUT(p, ANY_SIZE), IN(r, ANY_SIZE), IN(v, ANY_SIZE),
+       CONSTANT(group))
 
 SITE_FN void gcr_orthogonalise_item(int count, const gcr_orthogonalise_args *a, site x, int item, real *sums)
 {
@@ -281,8 +282,8 @@ SITE_FN void gcr_orthogonalise_item(int count, const gcr_orthogonalise_args *a, 
 }
 
 OVER_COLUMN(gcr_orthogonalise, v)
-KERNEL(gcr_orthogonalise, TRAITS(.flops = 336, .sums = 3, .only_from_c = true), INOUT(v, ANY_SIZE),
-       INOUT(p, ANY_SIZE), IN(old_v, ANY_SIZE), IN(old_p, ANY_SIZE), IN(probe, ANY_SIZE), CONSTANT(group))
+KERNEL(gcr_orthogonalise, COLUMN_TRAITS(.flops = 336, .sums = 3), INOUT(v, ANY_SIZE), INOUT(p, ANY_SIZE),
+       IN(old_v, ANY_SIZE), IN(old_p, ANY_SIZE), IN(probe, ANY_SIZE), CONSTANT(group))
 
 SITE_FN void minimal_residual_item(int count, const minimal_residual_args *a, site x, int item, real *sums)
 {
@@ -296,5 +297,5 @@ SITE_FN void minimal_residual_item(int count, const minimal_residual_args *a, si
 }
 
 OVER_COLUMN(minimal_residual, r)
-KERNEL(minimal_residual, TRAITS(.flops = 240, .sums = 3, .only_from_c = true), INOUT(r, ANY_SIZE),
-       INOUT(x, ANY_SIZE), IN(p, ANY_SIZE), IN(v, ANY_SIZE), CONSTANT(group))
+KERNEL(minimal_residual, COLUMN_TRAITS(.flops = 240, .sums = 3), INOUT(r, ANY_SIZE), INOUT(x, ANY_SIZE),
+       IN(p, ANY_SIZE), IN(v, ANY_SIZE), CONSTANT(group))
