@@ -84,6 +84,8 @@ struct lqcd_device {
     void *queue, *message_queue; /* a GPU's streams */
 };
 
+static inline bool lqcd_is_gpu(const lqcd_device *device) { return device->ordinal != LQCD_HOST; }
+
 static inline void lqcd_device_leave(lqcd_device *const *device)
 {
     if (*device) (*device)->leave(*device);

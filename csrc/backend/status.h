@@ -14,6 +14,7 @@ void lqcd_explain(const char *format, ...) __attribute__((format(printf, 1, 2)))
 const char *lqcd_last_message(void);
 
 #define LQCD_FAIL(status, ...) (lqcd_explain(__VA_ARGS__), (status))
+#define LQCD_HOST_IS_FULL LQCD_FAIL(LQCD_OUT_OF_MEMORY, "the host is out of memory")
 
 #define LQCD_TRY(call)                                                                                       \
     do {                                                                                                     \

@@ -1,8 +1,10 @@
 #include "core/cost.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "core/field.h"
+#include "site/rank_args.h"
 
 enum { SPINOR_REALS = 24 };
 
@@ -27,8 +29,6 @@ static lqcd_view field_named(const lqcd_job *job, const char *name)
     const lqcd_member *member = member_named(job, name);
     return member->kind && lqcd_is_field(member) ? *lqcd_view_in(job->args, member) : (lqcd_view){0};
 }
-
-static double record_bytes(lqcd_view view) { return lqcd_record_bytes(view.precision, view.reals); }
 
 /* Whether an earlier member reads the same records, as in <x, x>. */
 static bool is_read_already(const lqcd_job *job, const lqcd_member *member)
@@ -79,26 +79,26 @@ static void correct(lqcd_cost *cost, const lqcd_job *job, double sites, double r
         const int element = number_named(job, "single", LQCD_CONSTANT) != 0 ? sizeof(float) : sizeof(double);
         cost->bytes += records * field_named(job, "field").reals * element;
     } else if (!strcmp(name, "hop_into_blocks")) { /* all items share a link, and each writes two spinors */
-        cost->bytes += (sites - records) * record_bytes(field_named(job, "links")) +
+        cost->bytes += (sites - records) * lqcd_view_bytes(field_named(job, "links")) +
                        2 * records * lqcd_record_bytes(LQCD_SINGLE, SPINOR_REALS);
     } else if (!strcmp(name, "openqcd_links")) {
         cost->bytes += records * lqcd_record_bytes(LQCD_DOUBLE, 18);
     } else if (!strcmp(name, "prepend_link")) { /* it uses one direction of the four */
         cost->bytes -=
             3 * sites *
-            (record_bytes(field_named(job, "links")) + 2 * record_bytes(field_named(job, "force")));
+            (lqcd_view_bytes(field_named(job, "links")) + 2 * lqcd_view_bytes(field_named(job, "force")));
     } else if (!strcmp(name, "slice_overlaps") || !strcmp(name, "slice_combinations")) {
         const bool overlaps = !strcmp(name, "slice_overlaps");
         const lqcd_view a = field_named(job, overlaps ? "left" : "out");
         const lqcd_view b = field_named(job, overlaps ? "right" : "source");
         cost->flops = 4 * block_sites(job) * a.items * b.items * a.reals;
-        cost->bytes = block_sites(job) * (a.items + (a.data == b.data ? 0 : b.items)) * record_bytes(a);
+        cost->bytes = block_sites(job) * (a.items + (a.data == b.data ? 0 : b.items)) * lqcd_view_bytes(a);
     } else if (!strcmp(name, "spatial_hops")) { /* it uses three directions of the four */
-        cost->bytes -= sites * record_bytes(field_named(job, "links"));
+        cost->bytes -= sites * lqcd_view_bytes(field_named(job, "links"));
     } else if (!strcmp(name, "mix_along")) {
         const lqcd_view out = field_named(job, "out");
         cost->flops = 4 * block_sites(job) * out.items * out.reals * number_named(job, "terms", LQCD_INTEGER);
-        cost->bytes = 2 * block_sites(job) * out.items * record_bytes(out);
+        cost->bytes = 2 * block_sites(job) * out.items * lqcd_view_bytes(out);
     } else if (!strcmp(name, "time_lines")) { /* an index is a line, with a matrix product for each link */
         const lqcd_geometry *g = &job->frame.geometry;
         const int length = g->extent[3] << (g->lane_bit[3] != 0);
@@ -122,9 +122,19 @@ lqcd_cost lqcd_cost_of(const lqcd_job *job)
         const lqcd_view *view = lqcd_view_in(job->args, member);
         if (view->precision == LQCD_ABSENT) continue;
         if (!member->sizes) reals = view->reals;
-        cost.bytes += of_parity * records_moved(job, member, items) * record_bytes(*view);
+        cost.bytes += of_parity * records_moved(job, member, items) * lqcd_view_bytes(*view);
     }
     cost.flops = sites * items * kernel->traits.flops * reals / SPINOR_REALS;
     correct(&cost, job, sites, sites * items);
     return cost;
+}
+
+double lqcd_sites_in_region(const lqcd_lattice *lattice, lqcd_int region, int depth)
+{
+    const lqcd_geometry *g = &lattice->geometry;
+    const double all = (double)lqcd_sites_of_parity(lattice);
+    double interior = all;
+    for (int mu = LQCD_FIRST_OVERLAPPED; mu < 4; mu++)
+        if ((g->split >> mu) & 1) interior *= fmax(1 - 2.0 * depth / g->extent[mu], 0);
+    return region == LQCD_EVERYWHERE ? all : region == LQCD_INTERIOR ? interior : all - interior;
 }

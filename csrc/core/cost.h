@@ -1,7 +1,7 @@
 /* The work in a launch, which a profile turns into rates. */
 #pragma once
 
-#include "backend/device.h"
+#include "core/lattice.h"
 
 /* The flops of the mathematics, without those that unpack a record, and the bytes that must move: each record
  * once if it is read and once if it is written, however many sites want it. */
@@ -16,6 +16,9 @@ typedef struct {
  * - A member with ITEMS is used whole. Of any other, only the launch's items are used.
  * - A ranged kernel uses one record of each member for each index and item. */
 lqcd_cost lqcd_cost_of(const lqcd_job *job);
+
+/* The sites of one parity in an lqcd_region, for hops of up to `depth` sites. */
+double lqcd_sites_in_region(const lqcd_lattice *lattice, lqcd_int region, int depth);
 
 /* The launch's items that are not skipped. */
 static inline int lqcd_active_items(int items, lqcd_bits skip)

@@ -103,7 +103,7 @@ static lqcd_status run_beside(const lqcd_exchange *exchange, int directions, lqc
     lqcd_device *device = exchange->transport->device;
     LQCD_TRY(device->fork(device));
     /* A GPU runs the interior while the host sends. The CPU must send first. */
-    const bool launch_returns_early = device->ordinal != LQCD_HOST;
+    const bool launch_returns_early = lqcd_is_gpu(device);
     if (launch_returns_early) LQCD_TRY(launch(context, LQCD_INTERIOR));
     LQCD_TRY(send_zones(exchange, directions));
     if (!launch_returns_early) LQCD_TRY(launch(context, LQCD_INTERIOR));

@@ -6,7 +6,6 @@
 #pragma once
 
 #include "core/field.h"
-#include "site/overlap.h"
 #include "site/rank_args.h"
 
 /* Zones lie end to end: behind and ahead along x, then along y, and so on. */

@@ -47,6 +47,20 @@ lqcd_status lqcd_field_like(lqcd_field *field, const lqcd_field *model, int prec
     return lqcd_field_init(field, model->lattice, format);
 }
 
+lqcd_status lqcd_field_opposite(lqcd_field *field, const lqcd_field *model)
+{
+    lqcd_format format = model->format;
+    format.parity = lqcd_opposite(format.parity);
+    return lqcd_field_init(field, model->lattice, format);
+}
+
+bool lqcd_field_covers(const lqcd_field *field, const lqcd_field *out, int parity)
+{
+    return !field ||
+           (field->format.items == out->format.items && field->lattice->indices == out->lattice->indices &&
+            (field->format.parity == LQCD_BOTH || field->format.parity == parity));
+}
+
 void lqcd_field_clear(lqcd_field *field)
 {
     lqcd_buffer_clear(&field->buffer);

@@ -49,15 +49,16 @@ static lqcd_status fill(char *zones, const lqcd_field *field, const lqcd_lattice
 {
     const lqcd_geometry *g = &lattice->geometry;
     const lqcd_format *format = &field->format;
+    const int depth = g->ghost_depth;
     fill_ghosts_args args = {.field = lqcd_view_of(field)};
     lqcd_view_attach(&args.field, lattice, format, zones);
     args.field.writes = NULL; /* the field's own sites stay as they are */
     for (int mu = 0; mu < 4; mu++) {
         if (!((directions >> mu) & 1)) continue;
-        if (g->extent[mu] < g->ghost_depth)
+        if (g->extent[mu] < depth)
             return LQCD_FAIL(LQCD_BAD_ARGUMENT,
                              "a rank's block is too thin along %c for ghosts %d sites deep", "xyzt"[mu],
-                             g -> ghost_depth);
+                             depth);
         args.mu = mu;
         const lqcd_work work = {
             .items = format->items, .parity = format->parity, .range = 2 * g->zone_size[mu]};

@@ -19,10 +19,10 @@ lqcd_launch_listener *lqcd_swap_listener(lqcd_launch_listener *listener)
  * below 8^4 are mostly for tests, which are to run the kernels of large ones. */
 static bool is_small(const lqcd_lattice *lattice, lqcd_work work)
 {
-    enum { WARP = 32, FEWEST_WARPS = 64, MOST_WARPS = 256 };
+    enum { FEWEST_WARPS = 64, MOST_WARPS = 256 };
     const lqcd_int sites = lqcd_sites_of_parity(lattice), rows = work.items << (work.parity == LQCD_BOTH);
-    return !lattice->geometry.split && sites % WARP == 0 && sites / WARP >= FEWEST_WARPS &&
-           sites / WARP * rows <= MOST_WARPS;
+    return !lattice->geometry.split && sites % LQCD_WARP == 0 && sites / LQCD_WARP >= FEWEST_WARPS &&
+           sites / LQCD_WARP * rows <= MOST_WARPS;
 }
 
 lqcd_job lqcd_job_for(const lqcd_lattice *lattice, const lqcd_kernel *kernel, const void *args,

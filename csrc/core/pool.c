@@ -51,7 +51,7 @@ static lqcd_status take(lqcd_buffer **buffer, lqcd_device *device, lqcd_space sp
 {
     if (!device->pool) device->pool = calloc(1, sizeof(pool));
     pool *p = device->pool;
-    if (!p) return LQCD_FAIL(LQCD_OUT_OF_MEMORY, "the host is out of memory");
+    if (!p) return LQCD_HOST_IS_FULL;
     *buffer = take_idle(p, space, bytes);
     if (!*buffer) {
         void *memory;
@@ -63,7 +63,7 @@ static lqcd_status take(lqcd_buffer **buffer, lqcd_device *device, lqcd_space sp
         *buffer = malloc(sizeof **buffer);
         if (!*buffer) {
             device->release(device, space, memory, bytes);
-            return LQCD_FAIL(LQCD_OUT_OF_MEMORY, "the host is out of memory");
+            return LQCD_HOST_IS_FULL;
         }
         **buffer = (lqcd_buffer){.device = device, .space = space, .bytes = bytes, .memory = memory};
     }

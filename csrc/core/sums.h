@@ -22,6 +22,13 @@ static inline double *lqcd_sums_on_device(const lqcd_sums *sums)
 }
 static inline double *lqcd_sums_on_host(const lqcd_sums *sums) { return (double *)sums->on_host->memory; }
 
+static inline void lqcd_swap_sums(lqcd_sums *a, lqcd_sums *b)
+{
+    const lqcd_sums kept = *a;
+    *a = *b;
+    *b = kept;
+}
+
 /* Returns when the host's copy is complete. Later launches may still be running. If a rank had been
  * interrupted when these sums were shared, all ranks fail here at the latest. */
 lqcd_status lqcd_sums_wait(const lqcd_sums *sums);

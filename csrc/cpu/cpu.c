@@ -170,7 +170,7 @@ static lqcd_status scatter(lqcd_device *device, lqcd_zone_part part, const void 
     return LQCD_OK;
 }
 
-static lqcd_device cpu = {.ordinal = -1,
+static lqcd_device cpu = {.ordinal = LQCD_HOST,
                           .tile_indices = 1,
                           .cache_bytes = 16 << 20,
                           .lock = PTHREAD_MUTEX_INITIALIZER,

@@ -21,12 +21,11 @@ lqcd_status lqcd_coarse_field_init(lqcd_coarse_field *field, const lqcd_lattice 
 
 void lqcd_coarse_field_clear(lqcd_coarse_field *field) { lqcd_buffer_clear(&field->buffer); }
 
-static bool on_gpu(const lqcd_lattice *lattice) { return lattice->device->ordinal >= 0; }
-
 int lqcd_row_tile(const lqcd_lattice *lattice, int rows, bool chiral)
 {
     const int tile = (rows >> chiral) % 16 ? 8 : 16;
-    return on_gpu(lattice) || tile < lattice->device->max_lanes ? tile : lattice->device->max_lanes;
+    return lqcd_is_gpu(lattice->device) || tile < lattice->device->max_lanes ? tile
+                                                                             : lattice->device->max_lanes;
 }
 
 /* The same device and ranks without the sites, so that kernels are neither tuned nor compiled for them. */
@@ -35,7 +34,7 @@ static lqcd_lattice without_sites(const lqcd_lattice *lattice, int lanes)
     return (lqcd_lattice){.device = lattice->device,
                           .services = lattice->services,
                           .transport = lattice->transport,
-                          .geometry = {.lanes = on_gpu(lattice) ? 1 : lanes}};
+                          .geometry = {.lanes = lqcd_is_gpu(lattice->device) ? 1 : lanes}};
 }
 
 lqcd_status lqcd_launch_on_rows(const lqcd_lattice *lattice, const lqcd_kernel *kernel, void *args, int lanes,
@@ -104,7 +103,7 @@ static lqcd_work product_work(const lqcd_lattice *lattice, coarse_multiply_args 
         a->together = a->items == 1 ? 1 : LQCD_ITEMS_AT_ONCE;
     }
     const int groups = (a->items + a->together - 1) / a->together;
-    if (on_gpu(lattice) && !a->row_tiles && (lqcd_int)range * groups < ENOUGH_THREADS)
+    if (lqcd_is_gpu(lattice->device) && !a->row_tiles && (lqcd_int)range * groups < ENOUGH_THREADS)
         a->row_threads = LQCD_THREADS_A_ROW;
 
     const double rows = (double)m->sites * m->points * m->rows;
@@ -170,7 +169,7 @@ lqcd_status lqcd_coarse_add(const lqcd_lattice *lattice, lqcd_coarse out, double
 lqcd_status lqcd_coarse_pack(const lqcd_lattice *lattice, coarse_pack_args args)
 {
     /* Neighbouring threads are to read neighbouring numbers. */
-    args.row_threads = on_gpu(lattice) && args.adjoint ? LQCD_THREADS_A_ROW : 1;
+    args.row_threads = lqcd_is_gpu(lattice->device) && args.adjoint ? LQCD_THREADS_A_ROW : 1;
     const double numbers = lqcd_coarse_numbers(args.source);
     const lqcd_work work = {
         .items = 1,

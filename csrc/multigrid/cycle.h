@@ -40,9 +40,8 @@ lqcd_status lqcd_level_solve(lqcd_level *level, lqcd_coarse x, lqcd_coarse b);
 
 /* The fine level, for M = A - kappa H. */
 typedef struct {
-    const lqcd_operator *schur,
-        *local;                    /* S and A, in the precision of the residuals that the cycle is given */
-    const lqcd_operator *smoother; /* a rough S^-1, in a precision of its own */
+    const lqcd_operator *schur, *local; /* S and A, in the precision of the cycle's residuals */
+    const lqcd_operator *smoother;      /* a rough S^-1, in a precision of its own */
     int smoother_precision;
     lqcd_descent descent;
 } lqcd_cycle;

@@ -11,7 +11,7 @@ static lqcd_status launch_teams(const lqcd_lattice *lattice, const lqcd_kernel *
 {
     const int lanes = lattice->device->max_lanes;
     work.items = 1;
-    work.range *= lattice->device->ordinal >= 0 ? LQCD_WARP : lanes;
+    work.range *= lqcd_is_gpu(lattice->device) ? LQCD_WARP : lanes;
     return lqcd_launch_on_rows(lattice, kernel, args, lanes, work);
 }
 

@@ -39,7 +39,7 @@ static lqcd_status workspace_init(workspace *w, const lqcd_gmres *gmres, lqcd_co
     const size_t row = most + 1, each = column_start(most) + 3 * row;
     w->problems = calloc(b.items, sizeof *w->problems);
     w->numbers = malloc(b.items * (each + row) * sizeof(number));
-    if (!w->problems || !w->numbers) return LQCD_FAIL(LQCD_OUT_OF_MEMORY, "the host is out of memory");
+    if (!w->problems || !w->numbers) return LQCD_HOST_IS_FULL;
     w->weights = w->numbers + b.items * each;
     for (int c = 0; c < b.items; c++) {
         number *own = w->numbers + c * each;

@@ -50,7 +50,7 @@ static PyObject *describe(PyObject *module, PyObject *ordinal)
 {
     lqcd_device *device;
     if (!as_device(ordinal, &device)) return NULL;
-    if (device->ordinal < 0)
+    if (!lqcd_is_gpu(device))
         return Py_BuildValue("{sisisi}", "lanes", device->max_lanes, "hardware_lanes",
                              lqcd_cpu_hardware_lanes(), "threads", lqcd_cpu_threads());
     const lqcd_gpu *gpu = (lqcd_gpu *)device;
@@ -69,7 +69,7 @@ static PyObject *wait_for_stream(PyObject *module, PyObject *args)
     lqcd_device *device;
     lqcd_bits stream;
     if (!PyArg_ParseTuple(args, "O&K", as_device, &device, &stream)) return NULL;
-    if (device->ordinal < 0) Py_RETURN_NONE;
+    if (!lqcd_is_gpu(device)) Py_RETURN_NONE;
     return lqcd_none_or_raise(WITHOUT_GIL(lqcd_gpu_wait_for((lqcd_gpu *)device, (cu_handle)stream)));
 }
 
@@ -100,7 +100,7 @@ static PyObject *check_allocation(PyObject *module, PyObject *args)
     lqcd_bits start;
     Py_ssize_t bytes;
     if (!PyArg_ParseTuple(args, "O&Kn", as_device, &device, &start, &bytes)) return NULL;
-    if (device->ordinal < 0) Py_RETURN_NONE;
+    if (!lqcd_is_gpu(device)) Py_RETURN_NONE;
     return lqcd_none_or_raise(lqcd_gpu_check_allocation((lqcd_gpu *)device, (const char *)start, bytes));
 }
 
@@ -127,7 +127,7 @@ static PyObject *gpu_free_bytes(PyObject *module, PyObject *ordinal)
     size_t bytes = 0;
     if (!as_device(ordinal, &device)) return NULL;
     const lqcd_status status =
-        device->ordinal < 0 ? LQCD_OK : lqcd_gpu_free_bytes((lqcd_gpu *)device, &bytes);
+        lqcd_is_gpu(device) ? lqcd_gpu_free_bytes((lqcd_gpu *)device, &bytes) : LQCD_OK;
     return status == LQCD_OK ? PyLong_FromSize_t(bytes) : lqcd_raise(status);
 }
 

@@ -43,9 +43,11 @@ PyMODINIT_FUNC PyInit__core(void)
 {
     PyTypeObject *types[] = {&Lattice_Type, &Field_Type,    &Buffer_Type, &Kernel_Type,    &Wilson_Type,
                              &Moebius_Type, &Operator_Type, &Level_Type,  &Staggered_Type, NULL};
-    PyMethodDef *functions[] = {lqcd_device_functions,    lqcd_kernel_functions,    lqcd_profile_functions,
-                                lqcd_dlpack_functions,    lqcd_solve_functions,     lqcd_source_functions,
-                                lqcd_multigrid_functions, lqcd_generated_functions, NULL};
+    PyMethodDef *functions[] = {lqcd_device_functions,    lqcd_kernel_functions,
+                                lqcd_profile_functions,   lqcd_dlpack_functions,
+                                lqcd_solve_functions,     lqcd_source_functions,
+                                lqcd_multigrid_functions, lqcd_coarse_functions,
+                                lqcd_generated_functions, NULL};
     if (PyArray_ImportNumPyAPI() < 0) return NULL;
     PyObject *module = PyModule_Create(&definition);
     if (!module) return NULL;

@@ -48,7 +48,7 @@ extern PyTypeObject Lattice_Type, Field_Type, Buffer_Type, Kernel_Type, Wilson_T
     Operator_Type, Level_Type, Staggered_Type;
 extern PyMethodDef lqcd_device_functions[], lqcd_kernel_functions[], lqcd_profile_functions[],
     lqcd_dlpack_functions[], lqcd_solve_functions[], lqcd_source_functions[], lqcd_multigrid_functions[],
-    lqcd_generated_functions[];
+    lqcd_coarse_functions[], lqcd_generated_functions[];
 extern const lqcd_services lqcd_python_services;
 
 /* Gives the module the constants that Python shares with C. Returns -1 with an exception. */
@@ -79,10 +79,15 @@ PyObject *lqcd_wrap_field(LatticeObject *lattice, const lqcd_field *field);
 /* A new Operator, which keeps `part` alive. */
 PyObject *lqcd_wrap_operator(LatticeObject *lattice, lqcd_operator op, PyObject *part);
 
+/* The same for an operator whose `part` is a struct, of which it gets a copy. `owner` holds what that refers
+ * to. */
+PyObject *lqcd_wrap_operator_on_copy(LatticeObject *lattice, lqcd_operator op, size_t bytes, PyObject *owner);
+
 /* "O&" converters to `const lqcd_field *` and `const lqcd_operator *`; None gives NULL. */
 int lqcd_as_field(PyObject *object, void *field);
-int lqcd_as_polynomial(PyObject *coefficients, void *polynomial);
 int lqcd_as_operator(PyObject *object, void *op);
+/* And to an lqcd_polynomial, which None leaves as it is. */
+int lqcd_as_polynomial(PyObject *coefficients, void *polynomial);
 
 #define WITHOUT_GIL(call)                                                                                    \
     __extension__({                                                                                          \

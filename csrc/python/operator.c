@@ -11,6 +11,16 @@ PyObject *lqcd_wrap_operator(LatticeObject *lattice, lqcd_operator op, PyObject 
     return (PyObject *)self;
 }
 
+PyObject *lqcd_wrap_operator_on_copy(LatticeObject *lattice, lqcd_operator op, size_t bytes, PyObject *owner)
+{
+    PyObject *holder = Py_BuildValue("ON", owner, PyByteArray_FromStringAndSize(op.part, (Py_ssize_t)bytes));
+    if (!holder) return NULL;
+    op.part = PyByteArray_AS_STRING(PyTuple_GET_ITEM(holder, 1));
+    PyObject *self = lqcd_wrap_operator(lattice, op, holder);
+    Py_DECREF(holder);
+    return self;
+}
+
 int lqcd_as_operator(PyObject *object, void *op)
 {
     if (object != Py_None && !Py_IS_TYPE(object, &Operator_Type)) {
@@ -18,6 +28,21 @@ int lqcd_as_operator(PyObject *object, void *op)
         return 0;
     }
     *(lqcd_operator **)op = object == Py_None ? NULL : &((OperatorObject *)object)->op;
+    return 1;
+}
+
+int lqcd_as_polynomial(PyObject *coefficients, void *polynomial)
+{
+    lqcd_polynomial *p = polynomial;
+    if (coefficients == Py_None) return 1;
+    const Py_ssize_t terms = PyTuple_Size(coefficients);
+    if (terms < 2 || terms > LQCD_MAX_TERMS) {
+        PyErr_Format(PyExc_ValueError, "a polynomial is a tuple of 2 to %d numbers", LQCD_MAX_TERMS);
+        return 0;
+    }
+    p->terms = (int)terms;
+    for (int j = 0; j < p->terms; j++)
+        if (!PyArg_Parse(PyTuple_GET_ITEM(coefficients, j), "d", &p->coefficients[j])) return 0;
     return 1;
 }
 

@@ -45,19 +45,14 @@ static PyObject *hop(StaggeredObject *self, PyObject *args)
     return lqcd_none_or_raise(WITHOUT_GIL(lqcd_staggered_hop(&self->hopping, application, a, b, y)));
 }
 
-/* The form's numbers live in a bytes object, which the operator keeps alive beside this one. */
 static PyObject *form(StaggeredObject *self, PyObject *args)
 {
     double a, b;
     int squared;
     if (!PyArg_ParseTuple(args, "ddp", &a, &b, &squared)) return NULL;
     const lqcd_staggered_form numbers = {.hopping = &self->hopping, .a = a, .b = b, .squared = squared};
-    PyObject *parts = Py_BuildValue("y#O", (const char *)&numbers, (Py_ssize_t)sizeof numbers, self);
-    if (!parts) return NULL;
-    const void *kept = PyBytes_AS_STRING(PyTuple_GET_ITEM(parts, 0));
-    PyObject *op = lqcd_wrap_operator(self->lattice, lqcd_staggered_operator(kept), parts);
-    Py_DECREF(parts);
-    return op;
+    return lqcd_wrap_operator_on_copy(self->lattice, lqcd_staggered_operator(&numbers), sizeof numbers,
+                                      (PyObject *)self);
 }
 
 PyTypeObject Staggered_Type = {

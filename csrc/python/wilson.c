@@ -69,12 +69,8 @@ static PyObject *smoother(WilsonObject *self, PyObject *coefficients)
 {
     lqcd_wilson_polynomial form = {&self->dirac};
     if (!lqcd_as_polynomial(coefficients, &form.polynomial)) return NULL;
-    PyObject *holder = Py_BuildValue("ON", self, PyByteArray_FromStringAndSize((char *)&form, sizeof form));
-    if (!holder) return NULL;
-    const void *held = PyByteArray_AS_STRING(PyTuple_GET_ITEM(holder, 1));
-    PyObject *op = lqcd_wrap_operator(self->lattice, lqcd_wilson_smoother(held), holder);
-    Py_DECREF(holder);
-    return op;
+    return lqcd_wrap_operator_on_copy(self->lattice, lqcd_wilson_smoother(&form), sizeof form,
+                                      (PyObject *)self);
 }
 
 PyTypeObject Wilson_Type = {

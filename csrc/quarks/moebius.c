@@ -89,8 +89,7 @@ lqcd_status lqcd_moebius_apply(const lqcd_moebius *moebius, lqcd_moebius_step st
     const lqcd_wilson *wilson = moebius->wilson;
     const lqcd_field *out = step.out;
     const lqcd_sweep sweep = moebius->sweeps[step.sweep][step.dagger];
-    const int parity = out->format.parity,
-              source_parity = parity == LQCD_BOTH || !step.hops ? parity : !parity;
+    const int parity = out->format.parity, source_parity = step.hops ? lqcd_opposite(parity) : parity;
     if (!fits(out, out, parity, wilson) || !fits(step.in, out, source_parity, wilson) ||
         !fits(step.y, out, parity, wilson) || out->format.items % sweep.slices)
         return LQCD_FAIL(LQCD_BAD_ARGUMENT, "the spinors do not fit the operator, or each other");
@@ -124,10 +123,8 @@ static lqcd_status two_hops(const lqcd_moebius *moebius, lqcd_application a, lqc
         LQCD_TRY(lqcd_moebius_apply(moebius, step));
         step.in = a.out;
     }
-    lqcd_format format = a.in->format;
-    format.parity = !format.parity;
     LQCD_SCOPED(lqcd_field) middle = {0};
-    LQCD_TRY(lqcd_field_init(&middle, a.in->lattice, format));
+    LQCD_TRY(lqcd_field_opposite(&middle, a.in));
     step.out = &middle, step.sweep = LQCD_SWEEP_B_OVER_A, step.hops = true;
     LQCD_TRY(lqcd_moebius_apply(moebius, step));
     step.out = a.out, step.in = &middle, step.y = y, step.sweep = last;

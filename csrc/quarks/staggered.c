@@ -1,7 +1,5 @@
 #include "quarks/staggered.h"
 
-#include <math.h>
-
 #include "core/exchange.h"
 #include "core/launch.h"
 #include "site/staggered_args.h"
@@ -15,24 +13,16 @@ typedef struct {
     int depth;
 } hop_launch;
 
-static double record_bytes(lqcd_view view) { return lqcd_record_bytes(view.precision, view.reals); }
-
 static lqcd_cost hop_cost(const hop_launch *hop)
 {
     enum { LINK_TIMES_VECTOR = 72, SCALING = 6 };
     const staggered_hop_args *a = &hop->args;
-    const lqcd_geometry *g = &hop->lattice->geometry;
-    double interior = 1;
-    for (int mu = LQCD_FIRST_OVERLAPPED; mu < 4; mu++)
-        if ((g->split >> mu) & 1) interior *= fmax(1 - 2.0 * hop->depth / g->extent[mu], 0);
-    const double share = a->region == LQCD_EVERYWHERE ? 1
-                         : a->region == LQCD_INTERIOR ? interior
-                                                      : 1 - interior;
-    const double sites = share * (double)lqcd_sites_of_parity(hop->lattice) * lqcd_parities(hop->work.parity);
+    const double sites =
+        lqcd_parities(hop->work.parity) * lqcd_sites_in_region(hop->lattice, a->region, hop->depth);
     const int columns = lqcd_active_items(hop->work.items, hop->work.skip) * a->together;
-    const double vectors = record_bytes(a->out) + record_bytes(a->in) + record_bytes(a->y) +
-                           (a->probe.data != a->y.data ? record_bytes(a->probe) : 0);
-    const double links = 4 * (record_bytes(a->short_links) + record_bytes(a->long_links));
+    const double vectors = lqcd_view_bytes(a->out) + lqcd_view_bytes(a->in) + lqcd_view_bytes(a->y) +
+                           (a->probe.data != a->y.data ? lqcd_view_bytes(a->probe) : 0);
+    const double links = 4 * (lqcd_view_bytes(a->short_links) + lqcd_view_bytes(a->long_links));
     return (lqcd_cost){.flops = sites * columns * ((hop->depth > 1 ? 16 : 8) * LINK_TIMES_VECTOR - SCALING),
                        .bytes = sites * (columns * vectors + links)};
 }
@@ -105,21 +95,14 @@ static lqcd_bits skipped_items(lqcd_bits columns, int together)
     return items;
 }
 
-static bool covers(const lqcd_field *field, const lqcd_field *out, int parity)
-{
-    return !field ||
-           (field->format.items == out->format.items && field->lattice->indices == out->lattice->indices &&
-            (field->format.parity == LQCD_BOTH || field->format.parity == parity));
-}
-
 lqcd_status lqcd_staggered_hop(const lqcd_staggered *hopping, lqcd_application application, double a,
                                double b, const lqcd_field *y)
 {
     const lqcd_format *format = &application.out->format;
     lqcd_format source = application.in->format;
-    source.parity = format->parity == LQCD_BOTH ? LQCD_BOTH : !format->parity;
-    if (!covers(application.in, application.out, source.parity) ||
-        !covers(y, application.out, format->parity))
+    source.parity = lqcd_opposite(format->parity);
+    if (!lqcd_field_covers(application.in, application.out, source.parity) ||
+        !lqcd_field_covers(y, application.out, format->parity))
         return LQCD_FAIL(LQCD_BAD_ARGUMENT, "the colour vectors do not fit each other");
 
     /* The kernel has sums for each item, so it can take only those of single columns. */
@@ -156,10 +139,8 @@ static lqcd_status apply_form(const lqcd_operator *self, lqcd_application applic
     if (!form->squared)
         return lqcd_staggered_hop(form->hopping, application, application.dagger ? -form->a : form->a,
                                   form->b, in);
-    lqcd_format format = in->format;
-    format.parity = !format.parity;
     LQCD_SCOPED(lqcd_field) middle = {0};
-    LQCD_TRY(lqcd_field_init(&middle, form->hopping->lattice, format));
+    LQCD_TRY(lqcd_field_opposite(&middle, in));
     const lqcd_application first = {.out = &middle, .in = in, .skip = application.skip};
     LQCD_TRY(lqcd_staggered_hop(form->hopping, first, 1, 0, NULL));
     application.in = &middle;

@@ -89,16 +89,14 @@ lqcd_status lqcd_wilson_with_halo(const lqcd_lattice *lattice, hop_args *args, l
 
 bool lqcd_spinors_fit(const lqcd_field *field, const lqcd_field *out, int parity)
 {
-    return !field || (field->format.reals == 24 && field->format.items == out->format.items &&
-                      field->lattice->indices == out->lattice->indices &&
-                      (field->format.parity == LQCD_BOTH || field->format.parity == parity));
+    return (!field || field->format.reals == 24) && lqcd_field_covers(field, out, parity);
 }
 
 lqcd_status lqcd_wilson_hop(const lqcd_wilson *dirac, const lqcd_hop *hop)
 {
     const lqcd_lattice *lattice = dirac->lattice;
     const lqcd_format *format = &hop->out->format;
-    const int parity = format->parity, source_parity = parity == LQCD_BOTH ? parity : !parity;
+    const int parity = format->parity, source_parity = lqcd_opposite(parity);
     if (!lqcd_spinors_fit(hop->in, hop->out, source_parity) || !lqcd_spinors_fit(hop->y, hop->out, parity) ||
         format->items % dirac->local.flavours)
         return LQCD_FAIL(LQCD_BAD_ARGUMENT, "the spinors do not fit the operator, or each other");

@@ -34,7 +34,7 @@ bool lqcd_wilson_is_plain(const lqcd_wilson *dirac);
 
 /* What follows serves any kernel that is built on Wilson's hops. */
 
-/* Whether the field, if there is one, has spinors for all the items of `out` on that parity. */
+/* Whether the field, if there is one, holds spinors and covers `out` on that parity. */
 bool lqcd_spinors_fit(const lqcd_field *field, const lqcd_field *out, int parity);
 
 /* The kernel spends nothing on a phase of 1, and less on a real one. All ranks choose alike. */

@@ -1,7 +1,6 @@
 #include "quarks/wilson_cost.h"
 
 #include "core/field.h"
-#include "site/overlap.h"
 
 /* Flops for one spinor. */
 enum {
@@ -16,7 +15,6 @@ enum {
 };
 
 static bool is_present(lqcd_view view) { return view.precision != LQCD_ABSENT; }
-static double record_bytes(lqcd_view view) { return lqcd_record_bytes(view.precision, view.reals); }
 
 static int factor_flops(const lqcd_local_term *term, int factor)
 {
@@ -42,9 +40,9 @@ static int spinor_flops(const hop_args *a)
 static double spinor_bytes(const hop_args *a, int parity)
 {
     const char *in = parity == LQCD_BOTH ? a->in.data : NULL;
-    double bytes = record_bytes(a->out) + record_bytes(a->in);
-    if (a->y.data != in) bytes += record_bytes(a->y);
-    if (a->summed && a->probe.data != in && a->probe.data != a->y.data) bytes += record_bytes(a->probe);
+    double bytes = lqcd_view_bytes(a->out) + lqcd_view_bytes(a->in);
+    if (a->y.data != in) bytes += lqcd_view_bytes(a->y);
+    if (a->summed && a->probe.data != in && a->probe.data != a->y.data) bytes += lqcd_view_bytes(a->probe);
     return bytes;
 }
 
@@ -58,28 +56,19 @@ static double face_sites(const lqcd_lattice *lattice)
     return sites;
 }
 
-static double share_of_sites(const lqcd_geometry *g, lqcd_int region)
-{
-    double interior = 1;
-    for (int mu = LQCD_FIRST_OVERLAPPED; mu < 4; mu++)
-        if ((g->split >> mu) & 1) interior *= (g->extent[mu] - 2.0) / g->extent[mu];
-    return region == LQCD_EVERYWHERE ? 1 : region == LQCD_INTERIOR ? interior : 1 - interior;
-}
-
 lqcd_cost lqcd_hop_cost(const lqcd_lattice *lattice, const hop_args *a, lqcd_work work)
 {
     const int parities = lqcd_parities(work.parity);
     const int spinors = lqcd_active_items(work.items, work.skip) * a->local.flavours;
-    const double sites =
-        (double)lqcd_sites_of_parity(lattice) * parities * share_of_sites(&lattice->geometry, a->region);
-    const double links = is_present(a->in) ? 8.0 / parities * record_bytes(a->links) : 0;
-    const double blocks = 2 * (record_bytes(a->local.clover) + record_bytes(a->local.inverse));
+    const double sites = parities * lqcd_sites_in_region(lattice, a->region, 1);
+    const double links = is_present(a->in) ? 8.0 / parities * lqcd_view_bytes(a->links) : 0;
+    const double blocks = 2 * (lqcd_view_bytes(a->local.clover) + lqcd_view_bytes(a->local.inverse));
     lqcd_cost cost = {.flops = sites * spinors * spinor_flops(a),
                       .bytes = sites * (spinors * spinor_bytes(a, work.parity) + links + blocks)};
     if (!is_present(a->halo) || a->region == LQCD_INTERIOR) return cost;
     const double faces = face_sites(lattice) * parities * spinors;
     cost.flops -= faces * (2 * PROJECTION + LINK_TIMES_HALF_SPINOR);
-    cost.bytes += faces * 2 * record_bytes(a->halo);
+    cost.bytes += faces * 2 * lqcd_view_bytes(a->halo);
     return cost;
 }
 
@@ -87,6 +76,6 @@ lqcd_cost lqcd_packing_cost(const lqcd_lattice *lattice, const hop_args *a)
 {
     const double faces = face_sites(lattice) * (a->out.parity_stride ? 2 : 1), spinors = a->out.items;
     return (lqcd_cost){.flops = faces * spinors * (2 * PROJECTION + LINK_TIMES_HALF_SPINOR),
-                       .bytes = faces * (2 * spinors * (record_bytes(a->in) + record_bytes(a->halo)) +
-                                         record_bytes(a->links))};
+                       .bytes = faces * (2 * spinors * (lqcd_view_bytes(a->in) + lqcd_view_bytes(a->halo)) +
+                                         lqcd_view_bytes(a->links))};
 }

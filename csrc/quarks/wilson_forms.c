@@ -27,9 +27,7 @@ static lqcd_status apply_whole(const lqcd_operator *self, lqcd_application a)
 static lqcd_status first_hop(const lqcd_wilson *dirac, lqcd_application a, lqcd_field *middle,
                              const lqcd_field *start)
 {
-    lqcd_format format = a.in->format;
-    format.parity = !format.parity;
-    LQCD_TRY(lqcd_field_init(middle, dirac->lattice, format));
+    LQCD_TRY(lqcd_field_opposite(middle, a.in));
     return lqcd_wilson_hop(dirac, &(lqcd_hop){.out = middle,
                                               .in = start,
                                               .a = 1,

@@ -4,7 +4,6 @@
 #pragma once
 
 #include "backend/sites.h"
-#include "site/overlap.h"
 #include "site/rank_args.h"
 
 /* A plane of the halo: beyond the face on side `step` of direction mu, with `level` planes in between. */

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "backend/sites.h"
-#include "site/overlap.h"
 #include "site/rank_args.h"
 
 /* Whether x is on a face of a split direction, from `lowest` on. */

@@ -71,7 +71,7 @@ static lqcd_status precondition(const lqcd_krylov *k, const lqcd_field *z)
 static lqcd_status start_preconditioned(lqcd_krylov *k)
 {
     k->own = calloc(1, sizeof(lqcd_sums));
-    if (!k->own) return LQCD_FAIL(LQCD_OUT_OF_MEMORY, "the host is out of memory");
+    if (!k->own) return LQCD_HOST_IS_FULL;
     LQCD_TRY(lqcd_sums_init(k->own, k->lattice, 3 * k->columns, false));
     LQCD_TRY(lqcd_krylov_vector(k, &k->p));
     LQCD_TRY(lqcd_krylov_vector(k, &k->v));

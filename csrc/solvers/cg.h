@@ -13,10 +13,3 @@ cg_direction_args lqcd_cg_direction(const lqcd_krylov *k, const lqcd_field *z, c
 /* target = z. The direction p, if given, is the target plus earlier vectors, and follows. */
 lqcd_status lqcd_cg_replace(const lqcd_krylov *k, const lqcd_field *target, const lqcd_field *z,
                             const lqcd_field *p);
-
-static inline void lqcd_swap_sums(lqcd_sums *a, lqcd_sums *b)
-{
-    const lqcd_sums kept = *a;
-    *a = *b;
-    *b = kept;
-}

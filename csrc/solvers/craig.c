@@ -52,7 +52,7 @@ static lqcd_status measure_direction(const lqcd_krylov *k)
 static lqcd_status start(lqcd_krylov *k)
 {
     iterates *mean = k->own = calloc(1, sizeof *mean);
-    if (!mean) return LQCD_FAIL(LQCD_OUT_OF_MEMORY, "the host is out of memory");
+    if (!mean) return LQCD_HOST_IS_FULL;
     LQCD_TRY(lqcd_buffer_new(&mean->table, k->lattice->device, LQCD_ON_DEVICE, sizeof mean->weights));
     LQCD_TRY(lqcd_field_like(&mean->lag, &k->x, k->x.format.precision));
     LQCD_TRY(lqcd_field_set(&mean->lag, NULL));
@@ -119,7 +119,7 @@ static lqcd_status take_mean(lqcd_krylov *k)
     }
     LQCD_TRY(upload_table(k, factors));
     lqcd_krylov ending = *k;
-    ending.skip = ((1ULL << k->columns) - 1) & ~mean->ending;
+    ending.skip = lqcd_all_but(k, mean->ending);
     collect_correction_args args = {.out = lqcd_view_of(&k->x),
                                     .earlier = lqcd_view_of(&k->x),
                                     .correction = lqcd_view_of(&mean->lag),
@@ -137,7 +137,7 @@ static lqcd_status resume(lqcd_krylov *k)
     LQCD_TRY(adjoint_of_residual(k, &z));
     LQCD_TRY(lqcd_cg_replace(k, &k->v, &z, &k->p));
     lqcd_krylov missed = *k;
-    missed.skip |= ((1ULL << k->columns) - 1) & ~mean->ending;
+    missed.skip |= lqcd_all_but(k, mean->ending);
     if (mean->ending & ~k->skip) LQCD_TRY(lqcd_cg_replace(&missed, &k->p, &z, NULL));
     return measure_direction(k);
 }

@@ -15,7 +15,7 @@ typedef struct {
 static lqcd_status start(lqcd_krylov *k)
 {
     k->own = calloc(1, sizeof(basis));
-    return k->own ? LQCD_OK : LQCD_FAIL(LQCD_OUT_OF_MEMORY, "the host is out of memory");
+    return k->own ? LQCD_OK : LQCD_HOST_IS_FULL;
 }
 
 static lqcd_status step(lqcd_krylov *k)

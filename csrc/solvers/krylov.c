@@ -4,6 +4,15 @@
 
 extern lqcd_kernel lqcd_kernel_copy;
 
+void lqcd_krylov_clear(lqcd_krylov *k)
+{
+    lqcd_field *fields[] = {&k->x, &k->r, &k->p, &k->v, &k->t, &k->shadow};
+    lqcd_sums *sums[] = {&k->before, &k->now, &k->first, &k->second};
+    for (int i = 0; i < 6; i++) lqcd_field_clear(fields[i]);
+    for (int i = 0; i < 4; i++) lqcd_sums_clear(sums[i]);
+    lqcd_buffer_clear(&k->scales);
+}
+
 lqcd_status lqcd_krylov_launch(const lqcd_krylov *k, const lqcd_kernel *kernel, void *args,
                                const lqcd_sums *sums)
 {

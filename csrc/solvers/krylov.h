@@ -34,6 +34,15 @@ typedef struct {
 
 extern const lqcd_method lqcd_cg, lqcd_preconditioned_cg, lqcd_craig, lqcd_bicgstab, lqcd_gcr;
 
+/* All but `own`. */
+void lqcd_krylov_clear(lqcd_krylov *k);
+
+/* The `skip` for work on just these columns. */
+static inline lqcd_bits lqcd_all_but(const lqcd_krylov *k, lqcd_bits columns)
+{
+    return ((1ULL << k->columns) - 1) & ~columns;
+}
+
 /* Both work on the columns that are not skipped, and make any sums global. */
 lqcd_status lqcd_krylov_launch(const lqcd_krylov *k, const lqcd_kernel *kernel, void *args,
                                const lqcd_sums *sums);

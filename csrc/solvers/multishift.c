@@ -38,10 +38,9 @@ typedef struct {
 
 static void solver_clear(solver *s)
 {
-    lqcd_field *fields[] = {&s->k.r, &s->k.p, &s->k.v, &s->directions, &s->residuals};
-    lqcd_sums *sums[] = {&s->k.before, &s->k.now, &s->k.first, &s->k.second};
-    for (int i = 0; i < 5; i++) lqcd_field_clear(fields[i]);
-    for (int i = 0; i < 4; i++) lqcd_sums_clear(sums[i]);
+    lqcd_krylov_clear(&s->k);
+    lqcd_field_clear(&s->directions);
+    lqcd_field_clear(&s->residuals);
     lqcd_buffer_clear(&s->table);
 }
 
@@ -219,7 +218,7 @@ static lqcd_status record(lqcd_multishift_report *report, lqcd_cg_step step)
     const size_t count = report->iterations;
     if (!(count & (count - 1))) { /* the room doubles at each power of two */
         lqcd_cg_step *steps = realloc(report->steps, (2 * count + 1) * sizeof step);
-        if (!steps) return LQCD_FAIL(LQCD_OUT_OF_MEMORY, "the host is out of memory");
+        if (!steps) return LQCD_HOST_IS_FULL;
         report->steps = steps;
     }
     report->steps[report->iterations++] = step;

@@ -29,15 +29,10 @@ static void driver_clear(driver *d)
 {
     lqcd_krylov *k = &d->krylov;
     if (d->method->clear) d->method->clear(k);
-    lqcd_field *fields[] = {&k->x, &k->r, &k->p, &k->v, &k->t, &k->shadow};
-    lqcd_sums *sums[] = {&k->before, &k->now, &k->first, &k->second};
-    for (int i = 0; i < 6; i++) lqcd_field_clear(fields[i]);
-    for (int i = 0; i < 4; i++) lqcd_sums_clear(sums[i]);
-    lqcd_buffer_clear(&k->scales);
+    lqcd_krylov_clear(k);
 }
 
 static bool has(lqcd_bits columns, int c) { return (columns >> c) & 1; }
-static lqcd_bits all_columns(const driver *d) { return (1ULL << d->krylov.columns) - 1; }
 
 static lqcd_bits running(const driver *d)
 {
@@ -118,14 +113,14 @@ static lqcd_status reliable_update(driver *d, lqcd_bits columns)
     bool seemed_converged[LQCD_MAX_COLUMNS] = {0};
     for (int c = 0; c < k->columns; c++)
         seemed_converged[c] = d->columns[c].residual <= k->problem->targets[c];
-    k->skip = all_columns(d) & ~columns;
+    k->skip = lqcd_all_but(k, columns);
     if (d->method->update) LQCD_TRY(d->method->update(k));
     LQCD_TRY(collect_solution(d));
     LQCD_TRY(true_residual(d, false));
     for (int c = 0; c < k->columns; c++)
         if (has(columns, c)) judge(d, c, seemed_converged[c]);
-    k->skip |= all_columns(d) & ~running(d);
-    return d->method->resume && k->skip != all_columns(d) ? d->method->resume(k) : LQCD_OK;
+    k->skip |= lqcd_all_but(k, running(d));
+    return d->method->resume && (columns & running(d)) ? d->method->resume(k) : LQCD_OK;
 }
 
 static lqcd_status prepare(driver *d)
@@ -178,10 +173,8 @@ static lqcd_status iterate(driver *d)
 {
     lqcd_krylov *k = &d->krylov;
     const lqcd_bits active = running(d);
-    const lqcd_sums earlier = k->before;
-    k->before = k->now;
-    k->now = earlier;
-    k->skip = all_columns(d) & ~active;
+    lqcd_swap_sums(&k->before, &k->now);
+    k->skip = lqcd_all_but(k, active);
     LQCD_TRY(d->method->step(k));
     LQCD_TRY(read_residuals(d));
     d->report->iterations++;
