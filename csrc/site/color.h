@@ -97,11 +97,24 @@ SITE_FN void su3_scale(su3 *u, real factor)
         UNROLLED (j, 3) ENTRY(*u, i, j) = cscale(factor, ENTRY(*u, i, j));
 }
 
+SITE_CALL void su3_turn(su3 *u, cplx phase)
+{
+    UNROLLED (i, 3)
+        UNROLLED (j, 3) ENTRY(*u, i, j) = cmul(phase, ENTRY(*u, i, j));
+}
+
 /* sum += factor u */
 SITE_FN void su3_add(su3 *sum, real factor, const su3 *u)
 {
     UNROLLED (i, 3)
         UNROLLED (j, 3) ENTRY(*sum, i, j) = cfma_real(factor, ENTRY(*u, i, j), ENTRY(*sum, i, j));
+}
+
+/* sum += a b†, for two colour vectors. */
+SITE_FN void su3_add_outer(su3 *sum, const cplx *a, const cplx *b)
+{
+    UNROLLED (i, 3)
+        UNROLLED (j, 3) ENTRY(*sum, i, j) = cfma(a[i], cconj(b[j]), ENTRY(*sum, i, j));
 }
 
 SITE_FN cplx su3_trace(const su3 *u) { return cadd(cadd(ENTRY(*u, 0, 0), ENTRY(*u, 1, 1)), ENTRY(*u, 2, 2)); }

@@ -1,5 +1,5 @@
-/* sum_hops(hopped, a, x) sets hopped[f] = H in, or H† in, for each flavour f of the column x->item. The order
- * of its work depends on the registers. */
+/* sum_hops(hopped, a, x) sets hopped[f] = H in, or H† in, for each flavour f of the column x->item. A GPU has
+ * the registers to add each hop as it comes, and a CPU works in stages. */
 #pragma once
 
 #if ROOM_FOR_SUMS

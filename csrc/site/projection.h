@@ -52,7 +52,5 @@ SITE_CALL void su3_project(su3 *u, real uncertainty)
         if (!any_lane(change > close)) break;
     }
     const real one_or_nan = real_sqrt(choose(is_regular, splat(1), splat(-1)));
-    const cplx phase = cscale(one_or_nan, cconj(unit_cube_root(su3_determinant(u), margin)));
-    UNROLLED (i, 3)
-        UNROLLED (j, 3) ENTRY(*u, i, j) = cmul(phase, ENTRY(*u, i, j));
+    su3_turn(u, cscale(one_or_nan, cconj(unit_cube_root(su3_determinant(u), margin))));
 }

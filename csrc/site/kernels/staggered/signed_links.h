@@ -19,12 +19,6 @@ SITE_CALL cplx hop_phase(const lqcd_edges *boundary, const site *x, int steps)
     return cscale(splat(flips % 2 ? -1 : 1), cmul(ahead, cconj(behind)));
 }
 
-SITE_CALL void su3_turn(su3 *u, cplx phase)
-{
-    UNROLLED (i, 3)
-        UNROLLED (j, 3) ENTRY(*u, i, j) = cmul(phase, ENTRY(*u, i, j));
-}
-
 /* Up to two steps along the item's direction. */
 SITE_CALL site moved(const site *x, int steps)
 {
@@ -102,8 +96,7 @@ SITE_FN void hop_gradient(const hop_gradient_args *a, site x, real *sums)
             load_numbers(here, 3, *left, start, item);
             load_numbers(there, 3, *right, end, item);
             scale_numbers(3, here, splat(backward ? -a->factor : a->factor));
-            UNROLLED (i, 3)
-                UNROLLED (j, 3) ENTRY(sum, i, j) = cfma(here[i], cconj(there[j]), ENTRY(sum, i, j));
+            su3_add_outer(&sum, here, there);
         }
     }
     su3_turn(&sum, cconj(hop_phase(&a->boundary, &x, a->steps)));

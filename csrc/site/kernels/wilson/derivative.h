@@ -39,15 +39,10 @@ SITE_FN void hopping_force(const hopping_force_args *a, site x, real *sums)
             const half_spinor ahead = load_projected(backward ? &a->chi : &a->psi, &y, item, mu, sign);
             UNROLLED (i, 6)
                 if (backward) COMPONENT(here, i) = cscale(weight, COMPONENT(here, i));
-            UNROLLED_ON_GPU (s, 2)
-                UNROLLED (i, 3)
-                    UNROLLED (j, 3)
-                        ENTRY(paths, i, j) = cfma(here.s[s].c[i], cconj(ahead.s[s].c[j]), ENTRY(paths, i, j));
+            UNROLLED_ON_GPU (s, 2) su3_add_outer(&paths, here.s[s].c, ahead.s[s].c);
         }
     }
-    const cplx conjugate = cconj(edge_phase(&a->boundary, x, mu, +1, at_edge(x, mu, +1)));
-    UNROLLED (i, 3)
-        UNROLLED (j, 3) ENTRY(paths, i, j) = cmul(conjugate, ENTRY(paths, i, j));
+    su3_turn(&paths, cconj(edge_phase(&a->boundary, x, mu, +1, at_edge(x, mu, +1))));
     const double factor = mu < 3 ? a->spatial_weight * a->factor : a->factor;
     su3 force = link_derivative(&paths, &a->links, &x, factor, a->projected);
     store_force(&a->out, &a->earlier, &x, &force);
@@ -72,11 +67,10 @@ typedef struct {
 SITE_FN void clover_outer(const clover_outer_args *a, site x, real *sums)
 {
     clover_block block;
-    if (is_present(a->earlier)) {
+    if (is_present(a->earlier))
         block = load_block(&a->earlier, &x, x.item);
-    } else {
-        UNROLLED (i, 36) ((real *)&block)[i] = splat(0);
-    }
+    else
+        clover_set_multiple_of_one(&block, splat(0));
     for (int item = 0; item < a->psi.items; item++) {
         const spinor chi = load_spinor(a->chi, x, item), psi = load_spinor(a->psi, x, item);
         cplx u[6], v[6];
@@ -118,7 +112,7 @@ SITE_FN void clover_log_det(const clover_log_det_args *a, site x, real *sums)
         }
     }
     clover_block block = load_block(&a->blocks, &x, x.item);
-    UNROLLED_ON_GPU (i, 36) ((real *)&block)[i] += splat(a->factor) * ((real *)&term)[i];
+    clover_add(&block, splat(a->factor), &term);
     store_clover(a->blocks, x, x.item, &block);
 }
 
