@@ -101,6 +101,13 @@ def test_many_more_without_a_compiler(lattice, interpreted):
         check_random_function(lattice, seed)
 
 
+@pytest.mark.parametrize("size", [0.2, 3])
+def test_the_exponential_of_matrices_with_a_trace(lattice, size):
+    """Large ones are halved first, and their exponentials squared."""
+    U = support.make_links(lattice)
+    check(lambda A: (A.exp() @ U[0]).trace().sum().real, size * (U[1] + 0.5j * U[2]))
+
+
 def iwasaki(U):
     def loops(*steps):
         return U.lattice.volume - U.path(steps).trace().sum().real / 3
