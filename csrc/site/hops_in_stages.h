@@ -109,11 +109,12 @@ SITE_FN void project(int mu, bool dagger, color *v, const spinor *psi, int s, in
     }
 }
 
-/* The bytes from a spinor that flavour f reads to the one that is read next in its place, or 0 if there is
- * only one item. Items often lie a power of two apart, and a cache holds few such lines at a time. So each is
- * prefetched just before its turn, and not a whole site ahead. */
+/* The bytes from a spinor that flavour f reads to the one that is read next in its place, or 0 if there are
+ * at most two items. Items often lie a power of two apart, and a cache holds few such lines at a time. So
+ * each of many is prefetched just before its turn, and not a whole site ahead. */
 SITE_FN lqcd_int distance_to_next(const hop_args *a, const site *x, int f)
 {
+    if (a->in.items <= 2) return 0;
     const int flavours = a->local.flavours;
     const int items = f + 1 < flavours ? 1 : (x->next_item - x->item) * flavours - f;
     return items * a->in.item_stride + (items < 0 ? (lqcd_int)sizeof(spinor) : 0);
@@ -163,12 +164,18 @@ SITE_CALL void cross_edges(half_spinor *halves, const ways *w, const hop_args *a
 }
 
 /* A colour at a time, whose four sums fit in the registers. Memory has little else to do meanwhile, so this
- * asks for a lone item's next neighbours in time. Those in space have been read not long ago. */
+ * asks for the next site's neighbours in time, for one or two `items_ahead`. Those in space have been read
+ * not long ago, but a second item has pushed those along z, and the one ahead along y, out of the nearer
+ * caches. */
 SITE_FN void add_halves(bool dagger, spinor *hopped, const half_spinor *halves, const spinor **from,
-                        bool is_alone)
+                        int items_ahead)
 {
     UNROLLED_ON_GPU (c, 3) {
-        if (is_alone)
+        if (items_ahead == 2)
+            UNROLLED (way, 6)
+                if (way == 2 || way >= 4)
+                    prefetch_ahead((const real *)from[way] + (size_t)8 * c, 8, SPINORS_AHEAD);
+        if (items_ahead)
             UNROLLED (behind, 2)
                 prefetch_ahead((const real *)from[6 + behind] + (size_t)8 * c, 8, SPINORS_AHEAD);
         cplx sum[4];
@@ -206,6 +213,6 @@ SITE_CALL void sum_hops(spinor *hopped, const hop_args *a, const site *x)
             cross_edges(halves, w, a, x, item);
         if (RARELY(a->phased & LQCD_TIME_WEIGHTED))
             UNROLLED (behind, 2) weigh_time_hop(&halves[6 + behind], a);
-        WITH_CONSTANT(dagger, add_halves, &hopped[f], halves, from, !to_next);
+        WITH_CONSTANT(dagger, add_halves, &hopped[f], halves, from, to_next ? 0 : a->in.items);
     }
 }
