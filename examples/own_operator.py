@@ -11,7 +11,7 @@ import lqcd
 from lqcd import analysis
 
 KAPPA, TWIST = 0.177, 0.177
-THERMALIZATION = 30
+THERMALIZATION = 150
 
 
 def twisted_wilson(U: lqcd.GaugeField) -> lqcd.Operator:
