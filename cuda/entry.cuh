@@ -17,6 +17,7 @@
 
 #include "cuda/rows.cuh"
 #include "cuda/staging.cuh"
+#include "cuda/sums.cuh"
 #include "cuda/tensor_cores.cuh"
 #ifdef CREW_SIZE
 #include "cuda/crew.cuh"
@@ -30,19 +31,22 @@ enum { ROWS_ARE_ITEMS = true };
 #include FAMILY
 
 extern "C" __global__ void __launch_bounds__(MAX_THREADS, 1)
-    JOIN(kernel_, NAME)(const lqcd_frame given_frame, const lqcd_walk walk,
+    JOIN(kernel_, NAME)(const lqcd_frame given_frame, const lqcd_walk walk, const lqcd_totals given_totals,
                         const JOIN(NAME, _args) given_args)
 {
     wait_for_previous_kernel();
     lqcd_frame frame = given_frame; /* copies fold early enough for loops to unroll */
     JOIN(NAME, _args) args = given_args;
+    lqcd_totals totals = given_totals;
     FIELDS(SET_FORMAT);
     CONSTANTS(SET_CONSTANT);
 #ifdef EXTENTS
     constexpr int extents[] = {EXTENTS};
     int *const extent = frame.geometry.extent;
-    if (extents[0])
+    if (extents[0]) { /* a large lattice */
         extent[0] = extents[0], extent[1] = extents[1], extent[2] = extents[2], extent[3] = extents[3];
+        totals.arrivals = 0;
+    }
 #endif
     frame.geometry.ghost_depth = GHOST_DEPTH;
     frame.geometry.split = SPLIT;
@@ -69,12 +73,5 @@ extern "C" __global__ void __launch_bounds__(MAX_THREADS, 1)
         NAME(&args, x, sums);
     }
     if (!ROWS_ARE_ITEMS && threadIdx.y) return; /* a crew's first member has its sums */
-    const size_t tiles = (frame.indices + LQCD_WARP - 1) / LQCD_WARP;
-    UNROLLED (k, SUMS) {
-        const double total = over_warp(sums[k], MAXIMA);
-        if (threadIdx.x % LQCD_WARP == 0)
-            frame
-                .partials[(((x.item * SUMS + k) << both) + (both & x.parity)) * tiles + x.index / LQCD_WARP] =
-                total;
-    }
+    if (SUMS) leave_sums(sums, frame, totals, x);
 }

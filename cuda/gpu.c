@@ -193,6 +193,9 @@ static lqcd_status start(lqcd_gpu *gpu, int ordinal, const lqcd_services *servic
                                 .enter = enter,
                                 .leave = leave};
     LQCD_TRY(create_streams(gpu));
+    const size_t bytes = LQCD_COUNTED_ITEMS * sizeof *gpu->arrivals;
+    LQCD_TRY(allocate(&gpu->device, LQCD_ON_DEVICE, bytes, (void **)&gpu->arrivals));
+    LQCD_TRY(fill(&gpu->device, gpu->arrivals, 0, bytes));
     gpu->services = services;
     return LQCD_OK;
 }

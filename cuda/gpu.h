@@ -5,7 +5,7 @@
 #include "backend/table.h"
 #include "cuda/driver.h"
 
-enum { LQCD_MAX_GPUS = 64 };
+enum { LQCD_MAX_GPUS = 64, LQCD_COUNTED_ITEMS = 1 << 14 };
 
 typedef struct {
     lqcd_device device;
@@ -14,6 +14,7 @@ typedef struct {
     int architecture; /* 90 for sm_90 */
     cu_handle context, stream, message_stream, forked, joined, started, stopped;
     lqcd_table functions;
+    unsigned *arrivals; /* on the device: see lqcd_totals */
 } lqcd_gpu;
 
 lqcd_status lqcd_gpu_count(int *count);

@@ -93,6 +93,14 @@ static lqcd_status start(lqcd_gpu *gpu, cu_handle function, cu_launch_config con
     return LQCD_OK;
 }
 
+/* Whether one warp adds up an item's sums sooner than a second kernel starts. */
+static bool has_few_tiles(const lqcd_job *job)
+{
+    enum { FEW_TILES = 256 };
+    return !job->large && tile_count(job) * parities(job) <= FEW_TILES &&
+           job->frame.items <= LQCD_COUNTED_ITEMS;
+}
+
 static lqcd_status finish_sums(lqcd_gpu *gpu, const lqcd_job *job)
 {
     cu_handle function;
@@ -129,9 +137,11 @@ lqcd_status lqcd_gpu_run(lqcd_device *device, const lqcd_job *job)
                                               shape.slab ? extent[2] / shape.slab : 1},
                                      .block = {shape.sites, job->crew.size ? job->crew.size : shape.rows, 1},
                                      .shared_bytes = shape.sites * job->crew.bytes};
-    void *parameters[] = {(void *)&job->frame, &walk, (void *)job->args};
+    const bool few = has_few_tiles(job);
+    lqcd_totals totals = {few ? gpu->arrivals : NULL, job->sums, job->host_sums, job->add_to_sums};
+    void *parameters[] = {(void *)&job->frame, &walk, &totals, (void *)job->args};
     LQCD_TRY(start(gpu, function, config, parameters));
-    return job->sums ? finish_sums(gpu, job) : LQCD_OK;
+    return job->sums && !few ? finish_sums(gpu, job) : LQCD_OK;
 }
 
 lqcd_status lqcd_gpu_time(lqcd_device *device, const lqcd_job *job, int repeats, double *seconds)

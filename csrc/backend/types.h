@@ -62,3 +62,11 @@ typedef struct {
 typedef struct {
     unsigned slab, slice, groups;
 } lqcd_walk;
+
+/* Where a GPU launch of few tiles adds up its partial sums itself. Without `arrivals`, a second kernel does.
+ */
+typedef struct {
+    unsigned *arrivals; /* for each item, the tiles that are done; 0 between launches */
+    double *sums, *host_sums;
+    int add;
+} lqcd_totals;

@@ -30,7 +30,7 @@ lqcd_job lqcd_job_for(const lqcd_lattice *lattice, const lqcd_kernel *kernel, co
 {
     if (work.crew_if_small.size && is_small(lattice, work)) {
         work.crew = work.crew_if_small;
-        work.registers = 0;
+        work.registers = 128; /* so that a block holds one warp of crews */
     }
     lqcd_job job = {.kernel = kernel,
                     .args = args,

@@ -48,6 +48,14 @@ static int register_limit(const hop_args *args, int columns)
     return columns == 1 ? 128 : half ? 96 : 168;
 }
 
+/* A member for each hop of each flavour, or for each component if those are more: see site/hops_in_crews.h.
+ */
+static lqcd_crew crew_for(int flavours)
+{
+    const int hops = 8 * flavours;
+    return (lqcd_crew){hops > 12 ? hops : 12, hops * 6 * (int)sizeof(lqcd_complex)};
+}
+
 static lqcd_status launch(const lqcd_lattice *lattice, hop_args *args, lqcd_work work)
 {
     work.cost = lqcd_hop_cost(lattice, args, work);
@@ -125,7 +133,7 @@ lqcd_status lqcd_wilson_hop(const lqcd_wilson *dirac, const lqcd_hop *hop)
     lqcd_wilson_set_phases(&args, dirac, hop->dropped);
     if (dirac->spatial_weight != 1) args.phased |= LQCD_TIME_WEIGHTED;
     work.registers = register_limit(&args, work.items);
-    work.crew_if_small = (lqcd_crew){8, 8 * dirac->local.flavours * 6 * (int)sizeof(lqcd_complex)};
+    work.crew_if_small = crew_for(dirac->local.flavours);
     if (!lattice->geometry.split) return launch(lattice, &args, work);
     return lqcd_wilson_with_halo(lattice, &args, *format, hop->dropped, launch_region,
                                  &(hop_launch){lattice, &args, work});

@@ -245,9 +245,13 @@ def test_quda_values(name, lattice):
         )
 
 
-@pytest.mark.parametrize("precision", ["double", "half"])
-def test_a_lone_column_equals_one_of_many_where_a_gpu_shares_its_sites_among_crews(precision):
-    U = GaugeField.random(make_lattice((4, 8, 8, 16)), 1, width=0.4).convert(precision=precision)
-    N = Dirac(U, kappa=0.12, csw=1.5, mu=0.3, epsilon=0.2, boundary=PHASES).schur(symmetric=False)
-    psi = SpinorField.gaussian(U.lattice, 2, (5, 2), precision=precision, parity="even")
-    assert_close(N @ psi[3], (N @ psi)[3], TOLERANCE[precision])
+@every_action
+@pytest.mark.parametrize("precision, open_time", [("double", False), ("single", True), ("half", False)])
+def test_a_lone_column_equals_one_of_many_where_a_gpu_shares_its_sites_among_crews(
+    action, precision, open_time
+):
+    U = GaugeField.random(make_lattice((4, 8, 8, 16)), 1, width=0.4, open_time=open_time)
+    D = Dirac(U.convert(precision=precision), **action, boundary=PHASES)
+    psi = SpinorField.gaussian(U.lattice, 2, (5,) + (2,) * D.doublet, precision=precision, parity="even")
+    for N in (D.schur(symmetric=False), D.schur(symmetric=True).H):
+        assert_close(N @ psi[3], (N @ psi)[3], TOLERANCE[precision])

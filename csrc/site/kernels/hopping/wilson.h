@@ -5,7 +5,7 @@
 #include "site/hops.h"
 #include "site/local_term.h"
 #include "site/regions.h"
-#if CREW_SIZE == 8
+#if CREW_SIZE > 1
 #include "site/hops_in_crews.h"
 #endif
 
@@ -14,17 +14,23 @@ SITE_FN void apply_factor(spinor *psi, const hop_args *a, int factor, const site
     if (factor != LQCD_FACTOR_ONE) apply_local_term(psi, &a->local, factor == LQCD_FACTOR_INVERSE, x);
 }
 
+SITE_FN void sum_result(real *sums, const hop_args *a, const site *x, int item, const spinor *out)
+{
+    spinor room;
+    if (a->summed && is_present(a->probe))
+        add_spinor_products(sums, view_spinor(&room, &a->probe, *x, item), out);
+    else if (a->summed)
+        add_spinor_norm(sums, out);
+}
+
 /* Stores a hopped + b added for one flavour, and takes the sums. `hopped` may be NULL. */
 SITE_FN void store_flavour(const hop_args *a, const site *x, int item, const spinor *hopped,
                            const spinor *added, real *sums)
 {
-    spinor room, out;
+    spinor out;
     spinor_scale(&out, splat(hopped ? a->a : a->b), hopped ? hopped : added);
     if (hopped && a->q != LQCD_FACTOR_NONE) spinor_add_real(&out, splat(a->b), added);
-    if (a->summed && is_present(a->probe))
-        add_spinor_products(sums, view_spinor(&room, &a->probe, *x, item), &out);
-    else if (a->summed)
-        add_spinor_norm(sums, &out);
+    sum_result(sums, a, x, item, &out);
     store_spinor(a->out, *x, item, &out);
 }
 
@@ -44,21 +50,29 @@ SITE_FN void finish_site(const hop_args *a, const site *x, spinor *hopped, real 
     }
 }
 
+#if CREW_SIZE > 1
+/* The first member takes the sums, while the next ones store a flavour each. */
+SITE_FN void hop(const hop_args *a, site x, real *sums)
+{
+    hop_in_crew(a, x);
+    const int flavours = a->local.flavours, first = x.item * flavours, member = crew_member();
+    if (member > flavours) return;
+    UNROLLED (f, flavours) {
+        const spinor out = spinor_in_room(f);
+        if (member == 0) sum_result(sums, a, &x, first + f, &out);
+        if (member == 1 + f) store_spinor(a->out, x, first + f, &out);
+    }
+}
+#else
 SITE_FN void hop(const hop_args *a, site x, real *sums)
 {
     spinor hopped[2];
-#if CREW_SIZE == 8
-    spinor y[2];
-    hop_in_crew(hopped, y, a, x);
-    UNROLLED (f, a->local.flavours)
-        if (crew_member() == 0) store_flavour(a, &x, x.item * a->local.flavours + f, &hopped[f], &y[f], sums);
-#else
     if (!enter_region(&x, a->region)) return;
     const site here = x;
     sum_hops(hopped, a, &here);
     finish_site(a, &here, hopped, sums);
-#endif
 }
+#endif
 
 #define LOCAL_MEMBERS                                                                                        \
     OUT(out, SPINORS), IN(y, SPINORS, OPTIONAL), IN(probe, SPINORS, OPTIONAL),                               \
