@@ -94,10 +94,11 @@ for name, action in ACTIONS.items():
             JOBS[f"{name}: {work}"] = partial(solve, action, multigrid, batch)
     if "epsilon" not in action:
         JOBS[f"{name}: eigsh"] = partial(low_modes, action)
-for size in (8, 16):
+for extents in ((8, 8, 8, 8), (8, 8, 8, 16), EXTENTS):  # each takes other precisions or crews
     for name in ("Wilson", "clover", "twisted", "twisted clover"):
-        JOBS[f"{name}: HMC on {size}^4"] = partial(
-            trajectory, (size,) * 4, float("clover" in name), "twisted" in name
+        size = " x ".join(map(str, extents))
+        JOBS[f"{name}: HMC on {size}"] = partial(
+            trajectory, extents, float("clover" in name), "twisted" in name
         )
 
 

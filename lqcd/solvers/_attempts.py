@@ -13,8 +13,8 @@ UPDATE_FACTOR = {"half": 0.1, "single": 1e-3, "double": 0.0}
 QUICK_UPDATE_FACTOR = {("cg", "half"): 1e-2}  # the same, where that takes few iterations
 # Iterations without progress before the next attempt takes over. CG's residual can rest for long.
 PATIENCE = {"cg": 2000, "bicgstab": 300, "gcr": 300}
-# The sites of a rank from which mixing precisions repays its conversions and extra kernels.
-MIXING_PAYS = {"cpu": 8**4, "cuda": 12**4}
+# The sites of a rank from which each inner precision repays its conversions and extra kernels.
+MIXING_PAYS = {"cpu": {"single": 8**4}, "cuda": {"half": 12**4, "single": 8**3 * 16}}
 
 
 class Attempt(NamedTuple):
@@ -35,9 +35,9 @@ def checked_sloppy(sloppy: str | None) -> str | None:
 def inner_precision(op: Operator, precision: str, sloppy: str | None) -> str:
     """What a user's `sloppy` means for a source of that precision."""
     if checked_sloppy(sloppy) == "auto":
-        device = "cpu" if on_cpu(op.lattice) else "cuda"
-        pays = has_sloppy_forms(op) and math.prod(op.lattice.local_shape) >= MIXING_PAYS[device]
-        sloppy = {"cpu": "single", "cuda": "half"}[device] if pays else None
+        thresholds = MIXING_PAYS["cpu" if on_cpu(op.lattice) else "cuda"] if has_sloppy_forms(op) else {}
+        sites = math.prod(op.lattice.local_shape)
+        sloppy = next((inner for inner, least in thresholds.items() if sites >= least), None)
     return min(sloppy or precision, precision, key=LADDER.index)
 
 
