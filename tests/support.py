@@ -67,6 +67,8 @@ def grid_for(extents):
 
 def make_lattice(extents=EXTENTS, **options):
     """A lattice that is split as the run asks."""
+    if options.get("device") == "cpu" and world():
+        options.setdefault("transport", "mpi")  # also in a run through NCCL
     return lqcd.Lattice(extents, **{"comm": world(), "grid": grid_for(extents), "force_halo": HALO} | options)
 
 
