@@ -102,14 +102,20 @@ SITE_FN site stepped(site x, int mu, int step, bool wrap)
 /* x + step mu, with step +1 or -1. A STENCIL field reaches the kernel's `depth` beyond the block. */
 SITE_FN site neighbor(site x, int mu, int step) { return located(stepped(x, mu, step, !is_split(x, mu))); }
 
-/* The same as if the block were periodic, for kernels that bring their own halo. */
+/* The index of the site in line with x whose coordinate along mu is `to`. */
+SITE_FN int index_in_line(site x, int mu, int to)
+{
+    int stride = 1;
+    UNROLLED (nu, 3) stride *= nu < mu ? x.geometry->extent[nu] : 1;
+    const int from = along(x.coordinate, mu);
+    return x.index + (mu ? (to - from) * (stride >> 1) : (to >> 1) - (from >> 1));
+}
+
+/* A neighbour as if the block were periodic, for kernels that bring their own halo. */
 SITE_FN site periodic_neighbor(site x, int mu, int step)
 {
     site y = stepped(x, mu, step, true);
-    int stride = 1;
-    UNROLLED (nu, 3) stride *= nu < mu ? x.geometry->extent[nu] : 1;
-    const int from = along(x.coordinate, mu), to = along(y.coordinate, mu);
-    y.index = x.index + (mu ? (to - from) * (stride >> 1) : (to >> 1) - (from >> 1));
+    y.index = index_in_line(x, mu, along(y.coordinate, mu));
     return y;
 }
 

@@ -72,17 +72,24 @@ SITE_CALL void clover_add(clover_block *sum, real factor, const clover_block *a)
     UNROLLED_ON_GPU (i, 36) ((real *)sum)[i] += factor * ((const real *)a)[i];
 }
 
+/* sum += a b, in the lower triangle. That is all of it if the terms add up to a Hermitian matrix. */
+SITE_CALL void clover_add_product(clover_block *sum, const clover_block *a, const clover_block *b)
+{
+    UNROLLED (i, 6)
+        UNROLLED (j, 6) {
+            if (j > i) continue;
+            cplx entry = clover_entry(sum, i, j);
+            UNROLLED (k, 6) entry = cfma(clover_entry(a, i, k), clover_entry(b, k, j), entry);
+            set_clover_entry(sum, i, j, entry);
+        }
+}
+
 /* a^2 + shift */
 SITE_CALL clover_block clover_square(const clover_block *a, real shift)
 {
     clover_block square;
-    UNROLLED (i, 6)
-        UNROLLED (j, 6) {
-            if (j > i) continue;
-            cplx sum = i == j ? creal_part(shift) : czero();
-            UNROLLED (k, 6) sum = cfma(clover_entry(a, i, k), clover_entry(a, k, j), sum);
-            set_clover_entry(&square, i, j, sum);
-        }
+    clover_set_multiple_of_one(&square, shift);
+    clover_add_product(&square, a, a);
     return square;
 }
 

@@ -44,18 +44,6 @@ SITE_CALL real clover_overlap(const clover_block *a, const clover_block *b)
     return sum;
 }
 
-/* sum += a b, in the lower triangle. That is all of it if the terms add up to a Hermitian matrix. */
-SITE_CALL void clover_add_product(clover_block *sum, const clover_block *a, const clover_block *b)
-{
-    UNROLLED (i, 6)
-        UNROLLED (j, 6) {
-            if (j > i) continue;
-            cplx entry = clover_entry(sum, i, j);
-            UNROLLED (k, 6) entry = cfma(clover_entry(a, i, k), clover_entry(b, k, j), entry);
-            set_clover_entry(sum, i, j, entry);
-        }
-}
-
 /* sum += a b, for two polynomials in K. */
 SITE_FN void add_sloped_product(bool varied, sloped_block *sum, const sloped_block *a, const sloped_block *b)
 {

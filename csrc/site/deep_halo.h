@@ -27,15 +27,12 @@ SITE_FN site distant_site(site x, int mu, int steps, int depth)
     const int step = steps > 0 ? +1 : -1, beyond = steps > 0 ? from + steps - length : -1 - from - steps;
     const int wraps = (beyond >= 0) + (step * steps > 2 && beyond >= length);
     const int to = from + steps - step * wraps * length;
-    int stride = 1;
-    UNROLLED (nu, 3) stride *= nu < mu ? x.geometry->extent[nu] : 1;
     const halo_plane plane = {mu, step, beyond};
     site y = x;
     y.parity ^= 1;
     y.ghost = is_split(x, mu) && wraps;
     y.lane ^= !y.ghost && wraps == 1 ? along(x.geometry->lane_bit, mu) : 0;
-    y.index = y.ghost ? deep_halo_index(x, plane, depth)
-                      : x.index + (mu ? (to - from) * (stride >> 1) : (to >> 1) - (from >> 1));
+    y.index = y.ghost ? deep_halo_index(x, plane, depth) : index_in_line(x, mu, to);
     return y;
 }
 
