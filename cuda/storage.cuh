@@ -119,6 +119,14 @@ SITE_FN const real *view_reals(real *room, int count, const lqcd_view *field, co
     return room;
 }
 
+SITE_FN const real *view_reals_in_parts(real *room, int count, const lqcd_view *field, const site &x,
+                                        int item)
+{
+    return view_reals(room, count, field, x, item, false);
+}
+
+SITE_FN void ask_for_part(const real *, int, int, int) {}
+
 SITE_FN void store_reals(const lqcd_view &field, const site &x, int item, const real *values, int count)
 {
     unsigned words[MAX_WORDS];

@@ -170,6 +170,21 @@ SITE_FN const real *view_reals(real *room, int count, const lqcd_view *field, si
     return room;
 }
 
+/* view_reals for long arithmetic, which a burst of prefetches would stall. The caller spreads them over it
+ * with ask_for_part. */
+SITE_FN const real *view_reals_in_parts(real *room, int count, const lqcd_view *field, site x, int item)
+{
+    if (!is_native(field, &x)) return view_reals(room, count, field, x, item, false);
+    return (const real *)locate_rows(field, NATIVE, count, &x, item).first;
+}
+
+/* Asks for `part` reals of a later record, from `first` on. The compiler may move no load across this. */
+SITE_FN void ask_for_part(const real *record, int count, int first, int part)
+{
+    prefetch_ahead(record + first, part, count * RECORDS_AHEAD);
+    __asm__ volatile("" ::: "memory");
+}
+
 SITE_FN void stream_reals(real *values, int count, const lqcd_view *field, site x, int item, bool once)
 {
     real decoded[LQCD_MAX_REALS];

@@ -41,7 +41,7 @@ def _edge_phases(mu: int, steps: int, phase: complex, precision: str, lattice: L
 
 
 def _plane_waves(momenta: FrozenArray, precision: str, lattice: Lattice) -> ScalarField:
-    """Sines and cosines are slow on the CPU, so opposite momenta share theirs."""
+    """The CPU makes a wave one lane at a time, so opposite momenta share that work."""
     waves = {(0.0, 0.0, 0.0): _ones_on(BOTH, precision, lattice)}
     for x, y, z in momenta.array.tolist():
         if (-x, -y, -z) in waves:
@@ -66,7 +66,7 @@ def edge_phases(mu: int, steps: int, phase: complex, like: FieldType) -> Node:
 
 
 def plane_waves(momenta: np.ndarray, like: FieldType) -> Items:
-    """exp(+i p.x). Many waves are products of a few along the axes, which spares sines and cosines."""
+    """exp(+i p.x). Many waves are products of a few along the axes, which are quicker to make."""
     along_axes = (momenta[:, :, None] * np.eye(3)).reshape(-1, 3) + 0
     distinct, which = np.unique(along_axes, axis=0, return_inverse=True)
     if len(distinct) >= len(momenta):

@@ -20,6 +20,7 @@ from lqcd._expressions.primitives import CONSTANT, LOAD, NUMBER, SUM, Primitive
 from lqcd._expressions.symbols import Symbol, c_expression
 
 LONGEST_UNROLLED_SUM = 2
+LONG_RECORD, PART = 24, 4  # reals: a loop's records of this length are prefetched in such parts
 
 Bundle = tuple[Node, ...]  # nodes of one form: one for each record of a scope
 
@@ -85,6 +86,13 @@ class _Scope:
         self.columns: dict[tuple[int, ...], int] = {}
         self.values: dict[Bundle, np.ndarray] = {}
         self.variables: dict[str, str] = {}  # their names, by the C expression that they hold
+        self.prefetches: list[str] = []  # to be spread over the lines after the last long record's load
+        self.first_free_line = 0
+
+    def spread_prefetches(self) -> None:
+        start, lines = self.first_free_line, len(self.lines) - self.first_free_line
+        for i, prefetch in reversed(list(enumerate(self.prefetches))):
+            self.lines.insert(start + i * lines // len(self.prefetches), prefetch)
 
     def column(self, values: Sequence[int]) -> str:
         return f"{self.record}[{self.columns.setdefault(tuple(values), len(self.columns))}]"
@@ -217,9 +225,17 @@ class _Writer:
         self.directions[field] = self.directions.get(field, 0) | reached
         view = f"&a->in[{list(self.directions).index(field)}]"
         place = f"{view}, {self._site(scope, offsets)}, {scope.column_or_zero(items)}"
-        function = "view_packed" if field in self.packed else "view_record"
+        in_parts = scope.depth > 0 and reals >= LONG_RECORD and not reached
+        function = (
+            "view_packed" if field in self.packed else "view_reals_in_parts" if in_parts else "view_record"
+        )
         scope.lines += [f"real {name}_room[{reals}];"]
         scope.lines += [f"const real *{name} = {function}({name}_room, {reals}, {place});"]
+        if in_parts:
+            scope.prefetches += (
+                f"ask_for_part({name}, {reals}, {i}, {PART});" for i in range(0, reals, PART)
+            )
+            scope.first_free_line = len(scope.lines)
         return self._record_symbols(name, bundle[0].type.shape)
 
     def _number(self, scope: _Scope, bundle: Bundle) -> np.ndarray:
@@ -260,6 +276,7 @@ class _Writer:
             if real != "splat(0)":
                 inner.lines.append(f"{total}[{i}] += {real};")
                 self.flops += inner.count
+        inner.spread_prefetches()
         start, length = self.close(inner)
         bounds = (start + length * np.cumsum([0, *map(len, group)])).tolist()
         header = (

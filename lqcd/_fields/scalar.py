@@ -61,8 +61,12 @@ class ScalarField(BatchedField):
     ) -> Self:
         """exp(+i p.x) with p = 2 pi momentum / L along (x, y, z) or (x, y, z, t); zero off slice `t`."""
         where, components = checked_slice(lattice, t), checked_momentum(momentum, (3, 4))
+        turns = [n * np.arange(L) / L for n, L in zip(components, lattice.extents, strict=True)]
+        phases = [np.exp(2j * np.pi * (each - np.rint(each))) for each in turns]
+        if where != core.ALL_SLICES:
+            phases[3] *= np.arange(lattice.extents[3]) == where
         wave = empty(cls, lattice, (), precision)
-        kernels.plane_wave(lattice, out=wave, momentum=components, t=where)
+        kernels.plane_wave(lattice, out=wave, phases=np.concatenate(phases))
         return wave
 
     @classmethod

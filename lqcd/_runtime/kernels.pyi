@@ -229,7 +229,7 @@ def pair_hops(
 ) -> _Sums: ...
 def plane_wave(
     lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,
-    out: _Field, momentum: ArrayLike, t: int,
+    out: _Field, phases: ArrayLike,
 ) -> _Sums: ...
 def plaquette(
     lattice: Lattice, items: int = ..., parity: int = ..., indices: int = ..., /, *,

@@ -1,4 +1,4 @@
-/* Coordinates; and plane waves and noise, on time slice `t` or, if that is LQCD_ALL_SLICES, on all. */
+/* Coordinates, plane waves, and noise on time slice `t` or, if that is LQCD_ALL_SLICES, on all. */
 #include "site/access.h"
 
 #include "site/codes.h"
@@ -8,19 +8,21 @@ SITE_FN bool on_slice(site x, lqcd_int t) { return t == LQCD_ALL_SLICES || globa
 
 typedef struct {
     lqcd_view out;
-    double momentum[4]; /* in units of 2 pi / L */
-    lqcd_int t;
+    const lqcd_complex *phases; /* for each x of the whole lattice, then each y, z and t */
 } plane_wave_args;
 
 SITE_FN void plane_wave(const plane_wave_args *a, site x, real *sums)
 {
-    real turns = 0;
-    UNROLLED (mu, 4) turns += a->momentum[mu] * global_coordinate(x, mu) / x.geometry->global[mu];
-    const real angle = TWO_PI * (turns - rint(turns));
-    store_scalar(a->out, x, 0, on_slice(x, a->t) ? cmake(cos(angle), sin(angle)) : czero());
+    cplx wave = creal_part(1);
+    int first = 0;
+    UNROLLED (mu, 4) {
+        wave = cmul(wave, complex_of(a->phases[first + global_coordinate(x, mu)]));
+        first += x.geometry->global[mu];
+    }
+    store_scalar(a->out, x, 0, wave);
 }
 
-KERNEL(plane_wave, TRAITS(.flops = 100), OUT(out, SCALARS), NUMBER(momentum), INTEGER(t))
+KERNEL(plane_wave, TRAITS(.flops = 24), OUT(out, SCALARS), TABLE(phases))
 
 typedef struct {
     lqcd_view out;
