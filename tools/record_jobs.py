@@ -49,7 +49,7 @@ def low_modes(action: dict[str, Any]) -> None:
 
 
 def trajectory(extents: tuple[int, ...], csw: float, twisted: bool) -> None:
-    quarks: dict[str, Any] = {"kappa": 0.11, "csw": csw}
+    quarks: dict[str, Any] = {"kappa": 0.13, "csw": csw}  # light enough that shifts need refining
     if twisted:
         terms = [
             lqcd.TwoFlavors(**quarks, mu=0.02, over={"mu": 0.2}),

@@ -19,7 +19,7 @@ MEMORY = 12  # the latest kernels that a job is recognised by
 HORIZON = 96  # how many kernels ahead a forecast reaches
 MISFIT = 0.1  # what a job's likelihood is multiplied by, for each of those that it lacks
 MOST_CHANGES = 3  # in the settings of two variants that still count as doing the same work
-WORTH_COMPILING = 0.1  # the least probability
+WORTH_COMPILING = 0.35  # the least probability; wrong guesses slow the right ones on cores that they share
 
 SETTING = re.compile(r"(?P<name>\b[FC]\([\w.]+,|#define \w+ )[-\d, ]+[)\n]")
 KERNEL_NAME = re.compile(r"#define NAME (\w+)")
