@@ -22,6 +22,7 @@ SITE_FN void plane_wave(const plane_wave_args *a, site x, real *sums)
     store_scalar(a->out, x, 0, wave);
 }
 
+// NOLINTNEXTLINE(bugprone-sizeof-expression): the size of the pointer is meant
 KERNEL(plane_wave, TRAITS(.flops = 24), OUT(out, SCALARS), TABLE(phases))
 
 typedef struct {
