@@ -166,11 +166,20 @@ def test_ctrl_c_on_one_rank_stops_a_trajectory_which_is_then_made_again():
     assert_same_chain(finished(hmc, 3), finished(make_chain(Saboteur()), 3))
 
 
-def test_ctrl_c_at_any_moment_leaves_the_chain_and_its_checkpoint_whole(tmp_path):
+def test_ctrl_c_at_any_moment_leaves_the_chain_and_its_checkpoint_whole(tmp_path, monkeypatch):
+    def press_ctrl_c(delay):
+        threading.Timer(delay, signal.raise_signal, [signal.SIGINT]).start()
+
+    def press_again(dropped):
+        """Python drops an exception that lands in a finaliser, such as one of another test's garbage."""
+        if dropped.exc_type is KeyboardInterrupt:
+            press_ctrl_c(0.01)
+
+    monkeypatch.setattr("sys.unraisablehook", press_again)
     hmc = make_chain(checkpoint=tmp_path)
     for delay in np.linspace(0.001, 0.03, 12):
         with pytest.raises(KeyboardInterrupt):
-            threading.Timer(delay, signal.raise_signal, [signal.SIGINT]).start()
+            press_ctrl_c(delay)
             finished(hmc, 2000)
         assert hmc.history.index.size - make_chain(checkpoint=tmp_path).history.index.size in (0, 1)
     count = hmc.history.index.size + 1
