@@ -44,7 +44,7 @@ def test_a_call_that_does_not_fit_its_kernel_is_refused(U):
         (ValueError, "too few items", lambda: kernels.copy(lattice, 4, out=batch, source=batch)),
         (ValueError, "lacks a parity", lambda: kernels.copy(lattice, out=psi, source=psi.even)),
         (ValueError, "another lattice", lambda: kernels.copy(lattice, out=psi, source=elsewhere)),
-        (ValueError, r"takes \d+ numbers", lambda: kernels.rectangle(lattice, 4, links=U, weights=[1, 2])),
+        (ValueError, "4 numbers", lambda: kernels.rectangle(lattice, 4, links=U, weights=[1, 2])),
     ]:
         with pytest.raises(error, match=message):
             call()
