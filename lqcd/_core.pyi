@@ -296,7 +296,7 @@ def multishift(
     max_iterations: int,
     observe: Callable[[NDArray[np.float64]], object],
 ) -> tuple[int, NDArray[np.float64]]:
-    """The outcome, and each iteration's alpha and beta. csrc/solvers/multishift.h explains the arguments."""
+    """The outcome, and the rows of Lanczos's matrix. csrc/solvers/multishift.h explains the arguments."""
 
 def gpu_count() -> int: ...
 def driver_version() -> int:

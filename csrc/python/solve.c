@@ -101,11 +101,10 @@ static PyObject *solve(PyObject *module, PyObject *args, PyObject *keywords)
 static PyObject *multishift_report_of(const lqcd_multishift_report *report)
 {
     npy_intp shape[] = {report->iterations, 2};
-    PyObject *steps = PyArray_SimpleNew(2, shape, NPY_DOUBLE);
-    if (steps && report->steps)
-        memcpy(PyArray_DATA((PyArrayObject *)steps), report->steps,
-               report->iterations * sizeof *report->steps);
-    return Py_BuildValue("iN", report->outcome, steps);
+    PyObject *rows = PyArray_SimpleNew(2, shape, NPY_DOUBLE);
+    if (rows && report->rows)
+        memcpy(PyArray_DATA((PyArrayObject *)rows), report->rows, report->iterations * sizeof *report->rows);
+    return Py_BuildValue("iN", report->outcome, rows);
 }
 
 static PyObject *multishift(PyObject *module, PyObject *args, PyObject *keywords)

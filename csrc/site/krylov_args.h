@@ -48,10 +48,10 @@ typedef struct {
     lqcd_int preconditioned;
 } cg_alpha_terms;
 
-/* r = earlier - alpha v. The first sum is <r, its change>, for Polak and Ribiere's beta, which bears rounding
- * better. */
+/* r -= alpha v. The first sum is <r, its change>, for Polak and Ribiere's beta, which bears rounding better.
+ */
 typedef struct {
-    lqcd_view r, earlier, v;
+    lqcd_view r, v;
     cg_alpha_terms alpha;
     int group;
 } cg_residual_args;
@@ -64,6 +64,15 @@ typedef struct {
     const double *lag_weights;
     int group;
 } cg_direction_args;
+
+/* With image = A current, next = (of_image image - of_earlier earlier) / <current, image> - of_current
+ * current. Sums |next|^2. */
+typedef struct {
+    lqcd_view next, current, earlier, image;
+    const lqcd_products *current_image;
+    double of_image, of_earlier, of_current;
+    int group;
+} lanczos_step_args;
 
 /* Multi-shift CG keeps this many residuals, and then brings the shifted systems up to date in one pass. */
 enum { LQCD_KEPT_RESIDUALS = 12 };

@@ -7,9 +7,8 @@ extern lqcd_kernel lqcd_kernel_cg_residual, lqcd_kernel_cg_direction, lqcd_kerne
 
 lqcd_status lqcd_cg_residual(const lqcd_krylov *k, cg_alpha_terms alpha)
 {
-    const lqcd_view r = lqcd_view_of(&k->r);
     cg_residual_args args = {
-        .r = r, .earlier = r, .v = lqcd_view_of(&k->v), .alpha = alpha, .group = k->group};
+        .r = lqcd_view_of(&k->r), .v = lqcd_view_of(&k->v), .alpha = alpha, .group = k->group};
     return lqcd_krylov_launch(k, &lqcd_kernel_cg_residual, &args, &k->now);
 }
 

@@ -1,5 +1,9 @@
 /* Solving (A + shift) x = b for many shifts, in the Krylov space of A (Jegerlehner, hep-lat/9612014).
  *
+ * The residuals of all shifts are multiples of the same vectors. These come from Lanczos's three-term
+ * recurrence, which needs no search direction, and so takes one pass over the fields where CG's two terms
+ * take two.
+ *
  * No reliable update can serve all shifts at once. But what an iteration's rounding adds to the error is in
  * proportion to its residual. So the solve starts in the precision of b, and goes on in each lower one as
  * soon as that no longer matters to any shift. The true residuals are not computed. */
@@ -19,15 +23,16 @@ typedef struct {
     lqcd_observer observer;
 } lqcd_multishift_problem;
 
-/* x += alpha p and r -= alpha A p, then p = r + beta p. These make up Lanczos's tridiagonal form of A. */
+/* A row of the tridiagonal form of A. For residuals v of norm 1, `diagonal` is <v, A v> and `beside` is
+ * <the next v, A v>. */
 typedef struct {
-    double alpha, beta;
-} lqcd_cg_step;
+    double diagonal, beside;
+} lqcd_lanczos_row;
 
 typedef struct {
     lqcd_outcome outcome;
     int iterations;
-    lqcd_cg_step *steps; /* one for each iteration */
+    lqcd_lanczos_row *rows; /* one for each iteration */
 } lqcd_multishift_report;
 
 void lqcd_multishift_report_clear(lqcd_multishift_report *report);

@@ -9,7 +9,15 @@ from lqcd._bench.timing import Bench, Row, check, seconds
 FORCE, TRAJECTORY = "staggered/force", "staggered/2+1"
 GPU_EXTENTS, CPU_EXTENTS = (8, 8, 8, 16), (4, 4, 4, 8)  # a GPU's are then tiled three times
 BETA, LIGHT, STRANGE, STEPS = 4.0, 0.02, 0.1, 12
-SOLVES = ("staggered_hop", "cg_", "shifted_directions", "column_products", "replace_residual", "add_shift")
+SOLVES = (
+    "staggered_hop",
+    "cg_",
+    "lanczos_step",
+    "shifted_directions",
+    "column_products",
+    "replace_residual",
+    "add_shift",
+)
 
 
 def integrator(steps: int = STEPS) -> lqcd.Integrator:

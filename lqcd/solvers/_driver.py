@@ -165,10 +165,10 @@ class Driver:
     def iterate_shifted(
         self, op: Operator, b: VectorField, norm: float, shifts: Floats, rtols: Floats
     ) -> tuple[VectorField, Floats]:
-        """Multi-shift CG on one column: a solution for each shift, and each iteration's alpha and beta."""
+        """Multi-shift CG on one column: a solution for each shift, and the rows of Lanczos's matrix."""
         allowed = LADDER[LADDER.index(self.sloppy) : LADDER.index(b.precision) + 1]
         xs = self.space.zeros(shifts.size, precision=b.precision)
-        outcome, steps = core.multishift(
+        outcome, rows = core.multishift(
             x=storage_of(xs),
             b=storage_of(b),
             norm=norm,
@@ -179,7 +179,7 @@ class Driver:
             observe=self._observe,
         )
         self.failures |= {outcome} - {core.CONVERGED}
-        return xs, steps
+        return xs, rows
 
     def converge(self, system: System, attempts: list[Attempt], **options: Any) -> Report:
         """Makes attempts until one reaches the targets. Those that failed are taken off the list."""

@@ -88,9 +88,9 @@ def solve_shifted(
         norm = driver.source_norms()
         if not norm[0]:
             return driver.verdict(driver.space.zeros(shifts.size, precision=b.precision), norm)
-        xs, steps = driver.iterate_shifted(op, b, norm[0], shifts, MARGIN * rtols if checked else rtols)
-        if see_spectrum and steps.size:
-            see_spectrum(*extreme_ritz_values(steps))
+        xs, rows = driver.iterate_shifted(op, b, norm[0], shifts, MARGIN * rtols if checked else rtols)
+        if see_spectrum and rows.size:
+            see_spectrum(*extreme_ritz_values(rows))
         if not checked and not driver.failures:
             return Solution(xs, len(driver.history), driver.history[-1], math.nan, np.array(driver.history))
         residuals = _refined(driver, shifts, xs, b, norm, rtols)

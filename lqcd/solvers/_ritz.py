@@ -1,22 +1,20 @@
-"""What the coefficients of conjugate gradients tell of an operator's spectrum."""
-
-import numpy as np
+"""What the coefficients of a multi-shift solve tell of an operator's spectrum."""
 
 from lqcd._runtime.fork_safe import fork_waits
 from lqcd.solvers._driver import Floats
 
 
-def extreme_ritz_values(steps: Floats) -> tuple[float, float]:
+def extreme_ritz_values(rows: Floats) -> tuple[float, float]:
     """The least and the greatest eigenvalue of the operator within the Krylov space of a solve.
 
-    `steps` has alpha and beta for each iteration, which make up Lanczos's tridiagonal matrix. Beyond these
-    two values the residual's polynomial only grows, so what the source has there is below the final residual.
+    `rows` has the diagonal entry of Lanczos's tridiagonal matrix, and the one beside it, for each iteration.
+    Beyond these two values the residual's polynomial only grows, so what the source has there is below the
+    final residual.
     """
     with fork_waits:
         from scipy.linalg import eigvalsh_tridiagonal
 
-    alpha, beta = steps.T
-    diagonal, beside = 1 / alpha + np.append(0, (beta / alpha)[:-1]), (np.sqrt(beta) / alpha)[:-1]
+    diagonal, beside = rows[:, 0], rows[:-1, 1]
     if not beside.size:
         return float(diagonal[0]), float(diagonal[0])
     least, greatest = (

@@ -162,12 +162,33 @@ def test_unchecked_shifts_meet_their_own_tolerances_in_falling_precision():
         xs = solve_shifted(
             S.H @ S, b[0], shifts, rtols, checked=False, sloppy="half", see_spectrum=lambda *e: ends.extend(e)
         ).x
-    steps = {row.precision: row.calls for row in profile.kernels if row.kernel == "cg_residual"}
+    steps = {row.precision: row.calls for row in profile.kernels if row.kernel == "lanczos_step"}
     assert steps["half"] > steps["double"] > steps["single"] > 0
     source = b[0].gather().ravel()
     for shift, rtol, x in zip(shifts, rtols, xs.gather().reshape(3, -1), strict=True):
         assert_close(normal @ x + shift * x, source, 2 * rtol)
     np.testing.assert_allclose(ends, np.linalg.eigvalsh(normal)[[0, -1]], rtol=0.03)
+
+
+def test_falling_precision_costs_no_iterations_once_the_low_modes_are_gone():
+    """On so few sites the residual rests, and then drops. Rounding must not bring those modes back."""
+    lattice = make_lattice((4, 4, 4, 4))
+    K = lqcd.HISQ(make_links(lattice), mass=1e-4, boundary=(1, 1, 1, 1)).schur()
+    b = lqcd.ColorField.gaussian(lattice, 0).even
+    double, falling = (
+        solve_shifted(K, b, np.zeros(1), np.array([1e-8]), checked=False, sloppy=sloppy)
+        for sloppy in (None, "half")
+    )
+    assert falling.iterations <= double.iterations + 3
+    assert_close(K @ falling.x[0], b, 1e-7)
+
+
+@pytest.mark.parametrize("size", [1e-15, 1e15])
+def test_multishift_bears_an_operator_of_any_size(size):
+    S, b, _ = problem()
+    plain, scaled = (multishift_cg(c * (S.H @ S), b[0], [0, c], sloppy="single") for c in (1, size))
+    assert scaled.iterations <= plain.iterations + 2
+    assert_close(size * scaled.x[1], plain.x[1], 1e-9)
 
 
 @every_sloppy

@@ -147,7 +147,7 @@ SITE_FN void cg_residual_item(int count, const cg_residual_args *a, site x, int 
 {
     cplx change[MAX_NUMBERS], r[MAX_NUMBERS];
     load_numbers(change, count, a->v, x, item);
-    load_numbers(r, count, a->earlier, x, item);
+    load_numbers(r, count, a->r, x, item);
     scale_numbers(count, change, -cg_alpha(a->alpha, x));
     add_real_multiple(count, r, splat(1), change);
     sum_products(count, sums, change, r);
@@ -155,8 +155,8 @@ SITE_FN void cg_residual_item(int count, const cg_residual_args *a, site x, int 
 }
 
 OVER_COLUMN(cg_residual, r)
-KERNEL(cg_residual, COLUMN_TRAITS(.flops = 192, .sums = 3), OUT(r, ANY_SIZE), IN(earlier, ANY_SIZE),
-       IN(v, ANY_SIZE), CONSTANT(group))
+KERNEL(cg_residual, COLUMN_TRAITS(.flops = 192, .sums = 3), INOUT(r, ANY_SIZE), IN(v, ANY_SIZE),
+       CONSTANT(group))
 
 /* field += c other, if there is such a field. */
 SITE_FN void add_if_present(int count, lqcd_view field, site x, int item, real c, const cplx *other)
@@ -185,6 +185,24 @@ SITE_FN void cg_direction_item(int count, const cg_direction_args *a, site x, in
 OVER_COLUMN(cg_direction, r)
 KERNEL(cg_direction, COLUMN_TRAITS(.flops = 144, .sums = 3), INOUT(p, ANY_SIZE), INOUT(x, ANY_SIZE, OPTIONAL),
        INOUT(lag, ANY_SIZE, OPTIONAL), IN(r, ANY_SIZE), CONSTANT(group))
+
+SITE_FN void lanczos_step_item(int count, const lanczos_step_args *a, site x, int item, real *sums)
+{
+    cplx next[MAX_NUMBERS], current[MAX_NUMBERS], earlier[MAX_NUMBERS];
+    load_numbers(next, count, a->image, x, item);
+    load_numbers(current, count, a->current, x, item);
+    load_numbers(earlier, count, a->earlier, x, item);
+    const double inverse = real_quotient(1, a->current_image[x.item].re);
+    scale_numbers(count, next, splat(a->of_image * inverse));
+    add_real_multiple(count, next, splat(-a->of_earlier * inverse), earlier);
+    add_real_multiple(count, next, splat(-a->of_current), current);
+    sum_norm(count, sums, next);
+    store_numbers(a->next, x, item, next, count);
+}
+
+OVER_COLUMN(lanczos_step, next)
+KERNEL(lanczos_step, COLUMN_TRAITS(.flops = 168, .sums = 3), OUT(next, ANY_SIZE), IN(current, ANY_SIZE),
+       IN(earlier, ANY_SIZE), IN(image, ANY_SIZE), CONSTANT(group))
 
 SITE_FN void advance_shifted(int count, const shifted_directions_args *a, site x)
 {
