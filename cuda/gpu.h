@@ -5,7 +5,8 @@
 #include "backend/table.h"
 #include "cuda/driver.h"
 
-enum { LQCD_MAX_GPUS = 64, LQCD_COUNTED_ITEMS = 1 << 14 };
+enum { LQCD_MAX_GPUS = 64 };
+enum { LQCD_COUNTED_ITEMS = 1 << 14 }; /* the most items for which a kernel adds up its own sums */
 
 typedef struct {
     lqcd_device device;
@@ -14,7 +15,7 @@ typedef struct {
     int architecture; /* 90 for sm_90 */
     cu_handle context, stream, message_stream, forked, joined, started, stopped;
     lqcd_table functions;
-    unsigned *arrivals; /* on the device: see lqcd_totals */
+    unsigned *arrivals; /* on the device, a counter for each of those items: see lqcd_totals */
 } lqcd_gpu;
 
 lqcd_status lqcd_gpu_count(int *count);

@@ -26,15 +26,18 @@ ACTIONS: dict[str, dict[str, Any]] = {
 }
 
 
-def links(extents: tuple[int, ...] = EXTENTS) -> lqcd.GaugeField:
-    lattice = lqcd.Lattice(extents, device="cuda")
-    return lqcd.GaugeField.from_array(
-        lattice, lqcd.GaugeField.random(lqcd.Lattice(extents, device="cpu"), 0, 0.4).to_array()
-    )
+def links(
+    extents: tuple[int, ...] = EXTENTS, split: bool = False, open_time: bool = False
+) -> lqcd.GaugeField:
+    array = lqcd.GaugeField.random(
+        lqcd.Lattice(extents, device="cpu"), 0, 0.4, open_time=open_time
+    ).to_array()
+    lattice = lqcd.Lattice(extents, device="cuda", force_halo="t" * split)
+    return lqcd.GaugeField.from_array(lattice, array, open_time=open_time)
 
 
-def solve(action: dict[str, Any], multigrid: bool, batch: bool) -> None:
-    D = lqcd.Dirac(links(), kappa=0.12, **action)
+def solve(action: dict[str, Any], multigrid: bool, batch: bool, split: bool = False) -> None:
+    D = lqcd.Dirac(links(split=split), kappa=0.12, **action)
     source = lqcd.point_source(D.lattice, doublet=D.doublet)
     method = lqcd.Multigrid(D) if multigrid else "auto"
     if batch:
@@ -48,7 +51,11 @@ def low_modes(action: dict[str, Any]) -> None:
     lqcd.solvers.eigsh(S.H @ S, 8, rtol=1e-3)
 
 
-def trajectory(extents: tuple[int, ...], csw: float, twisted: bool) -> None:
+def trajectory(U: lqcd.GaugeField, quarks: list[Any], glue: lqcd.GaugeAction) -> None:
+    list(lqcd.HMC(U, lqcd.OMF2(quarks, 1, lqcd.OMF4([glue], 1)), length=0.05).run(1))
+
+
+def wilson_trajectory(extents: tuple[int, ...], csw: float, twisted: bool, split: bool = False) -> None:
     quarks: dict[str, Any] = {"kappa": 0.13, "csw": csw}  # light enough that shifts need refining
     if twisted:
         terms = [
@@ -59,7 +66,19 @@ def trajectory(extents: tuple[int, ...], csw: float, twisted: bool) -> None:
     else:
         terms = [lqcd.TwoFlavors(**quarks), lqcd.OneFlavor(**quarks)]
     glue = lqcd.GaugeAction.iwasaki(2.0) if csw else lqcd.GaugeAction(5.6)
-    list(lqcd.HMC(links(extents), lqcd.OMF2(terms, 1, lqcd.OMF4([glue], 1)), length=0.05).run(1))
+    trajectory(links(extents, split), terms, glue)
+
+
+def open_trajectory(exponential: bool) -> None:
+    quarks: dict[str, Any] = {"kappa": 0.12, "csw": 1.0, "exponential": exponential}
+    terms = [lqcd.TwoFlavors(**quarks, regulator=0.01), lqcd.OneFlavor(**quarks)]
+    trajectory(links(open_time=True), terms, lqcd.GaugeAction.symanzik(4.0))
+
+
+def other_trajectory(kind: Callable[..., Any], powers: tuple[float, ...], **parameters: Any) -> None:
+    light, heavy = (partial(kind, mass=mass, **parameters) for mass in (0.2, 1.0))
+    terms = [lqcd.Determinant(light, power, over=heavy) for power in powers]
+    trajectory(links(), terms, lqcd.GaugeAction.symanzik(4.0))
 
 
 def quenched_measurements() -> None:
@@ -86,6 +105,10 @@ JOBS: dict[str, Callable[[], object]] = {
     "force of a smeared action": smeared_action,
     "HISQ: propagator": partial(other_quarks, lqcd.HISQ, lqcd.ColorField),
     "Moebius: propagator": partial(other_quarks, lqcd.Moebius, lqcd.SpinorField, Ls=8),
+    "HISQ: HMC": partial(other_trajectory, lqcd.HISQ, (2 / 4, 1 / 4)),
+    "Moebius: HMC": partial(other_trajectory, lqcd.Moebius, (2, 1), Ls=8),
+    "open clover: HMC": partial(open_trajectory, False),
+    "open exponential clover: HMC": partial(open_trajectory, True),
 }
 for name, action in ACTIONS.items():
     for multigrid in (False, True):
@@ -98,8 +121,12 @@ for extents in ((8, 8, 8, 8), (8, 8, 8, 16), EXTENTS):  # each takes other preci
     for name in ("Wilson", "clover", "twisted", "twisted clover"):
         size = " x ".join(map(str, extents))
         JOBS[f"{name}: HMC on {size}"] = partial(
-            trajectory, extents, float("clover" in name), "twisted" in name
+            wilson_trajectory, extents, float("clover" in name), "twisted" in name
         )
+for name in ("clover", "twisted clover"):
+    JOBS[f"{name}: split propagator"] = partial(solve, ACTIONS[name], False, True, split=True)
+    JOBS[f"{name}: split multigrid propagator"] = partial(solve, ACTIONS[name], True, True, split=True)
+    JOBS[f"{name}: split HMC"] = partial(wilson_trajectory, EXTENTS, 1.0, "twisted" in name, split=True)
 
 
 def kernels_of(name: str) -> list[str]:

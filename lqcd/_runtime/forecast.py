@@ -1,8 +1,8 @@
 """Which GPU kernels a job will need next, judging by the jobs that it resembles.
 
 A job is the list of its kernels' sources, in the order of their first use and with the lattice left open.
-lqcd comes with those of common work, and the cache adds the user's own. A wrong forecast costs only idle
-cores.
+Between them stand landmarks, such as "// HMC", which tell jobs apart before their kernels do. lqcd comes with
+the jobs of common work, and the cache adds the user's own. A wrong forecast costs only idle cores.
 """
 
 import functools
@@ -15,12 +15,13 @@ from pathlib import Path
 Block = tuple[int, tuple[int, ...]]  # the split directions, and the extents or zeros
 
 COMMON_JOBS = Path(__file__).with_name("common_jobs.json")
-MEMORY = 12  # the latest kernels that a job is recognised by
+MEMORY = 12  # the latest kernels and landmarks that a job is recognised by
 HORIZON = 96  # how many kernels ahead a forecast reaches
-MISFIT = 0.1  # what a job's likelihood is multiplied by, for each of those that it lacks
+MISFIT = 0.1  # what a job's likelihood is multiplied by, for each of those that only one side has
 MOST_CHANGES = 3  # in the settings of two variants that still count as doing the same work
 WORTH_COMPILING = 0.35  # the least probability; wrong guesses slow the right ones on cores that they share
 
+LANDMARK = "// "
 SETTING = re.compile(r"(?P<name>\b[FC]\([\w.]+,|#define \w+ )[-\d, ]+[)\n]")
 KERNEL_NAME = re.compile(r"#define NAME (\w+)")
 
@@ -53,6 +54,11 @@ def common_jobs() -> list[list[str]]:
     return [[recorded["sources"][int(number)] for number in job.split()] for job in recorded["jobs"].values()]
 
 
+def _is_slow(source: str) -> bool:
+    """The kernels that have a lattice's extents compiled in take several times as long as the others."""
+    return "EXTENTS" in source
+
+
 def _changes(known: str, new: str) -> dict[str, str] | None:
     """How the settings of a known variant turn into those of a new one, if they are near enough."""
     old, wanted = settings_of(known), settings_of(new)
@@ -69,6 +75,7 @@ def _changed(source: str, changes: dict[str, str]) -> str:
 class Forecast:
     def __init__(self) -> None:
         self.so_far: list[str] = []
+        self._landmarks: set[str] = set()
         self._block: Block | None = None
         self._jobs: list[dict[str, int]] = []  # each kernel's place
 
@@ -77,8 +84,17 @@ class Forecast:
 
     def note(self, source: str, block: Block | None) -> None:
         """For each kernel as it is first used. One without a block does not depend on the lattice."""
+        if block and block[0]:
+            self.note_landmark("a split lattice")
         self.so_far.append(for_any_lattice(source) if block else source)
         self._block = block or self._block
+
+    def note_landmark(self, work: str) -> bool:
+        """Whether it is new."""
+        if is_new := work not in self._landmarks:
+            self._landmarks.add(work)
+            self.so_far.append(LANDMARK + work)
+        return is_new
 
     def _analogues(self) -> list[tuple[dict[str, int], int, dict[str, str]]]:
         """The jobs with the latest kernel, its place in each, and no changes.
@@ -98,18 +114,28 @@ class Forecast:
             if known in job
         ]
 
+    def _likelihood(self, job: dict[str, int], place: int) -> float:
+        """That this process is at that place of such a job."""
+        only_here = sum(source not in job for source in self.so_far[-MEMORY:])
+        only_there = set(list(job)[:place][-MEMORY:]).difference(self.so_far)
+        return MISFIT ** (only_here + len(only_there))
+
     def next_sources(self) -> list[str]:
-        """The most likely first, and of those equally likely the earliest."""
+        """The most likely first. Of those equally likely, the slow ones, and then the earliest."""
         if self._block is None:
             return []
-        analogues, recent = self._analogues(), self.so_far[-MEMORY:]
-        weights = [MISFIT ** sum(source not in job for source in recent) for job, *_ in analogues]
+        analogues = self._analogues()
+        weights = [self._likelihood(job, place) for job, place, _ in analogues]
         odds: defaultdict[str, float] = defaultdict(float)
         for (job, place, changes), weight in zip(analogues, weights, strict=True):
             for source in list(job)[place + 1 : place + 1 + HORIZON]:
                 odds[_changed(source, changes)] += weight / sum(weights)
         likely = sorted(
-            (source for source in odds if odds[source] >= WORTH_COMPILING),
-            key=lambda source: -round(odds[source], 1),
+            (
+                source
+                for source in odds
+                if odds[source] >= WORTH_COMPILING and not source.startswith(LANDMARK)
+            ),
+            key=lambda source: (-round(odds[source], 1), not _is_slow(source)),
         )
         return [for_block(source, self._block) for source in likely if source not in self.so_far]

@@ -13,6 +13,7 @@ from lqcd._runtime.fork_safe import fork_waits
 from lqcd._runtime.interrupts import HeldInterrupt
 from lqcd._runtime.lattice import Lattice
 from lqcd._runtime.ranks import global_sum, require_same
+from lqcd._runtime.services import announce
 
 T = TypeVar("T")
 
@@ -112,6 +113,8 @@ def long_work(
     is raised on all at the next global sum, `advance` or the end. `same` names the arguments that must not
     differ between ranks; check their ranges inside, where all ranks come to the same verdict.
     """
+    if name:
+        announce(lattice, name)
     bar = {"desc": name, "total": total, "unit": unit} if progress and lattice.rank == 0 else None
     return LongWork(lattice, bar, same or {})
 

@@ -12,6 +12,9 @@ from lqcd._runtime.errors import DeviceError
 from lqcd._runtime.fork_safe import fork_waits
 
 OPTIONS = ("--std=c++17", "--diag-suppress=177,550")
+# Each with the first NVRTC that knows it. One thread at a time can parse, so headers that we do not use
+# hold up the others. NVRTC's own cache would hold a second copy of ours.
+NEWER_OPTIONS = {"--minimal": (12, 4), "--no-cache": (12, 9)}
 
 
 def driver_version() -> tuple[int, int]:
@@ -100,7 +103,8 @@ def compile_source(source: str, architecture: int, **headers: str) -> bytes:
     """Machine code for sm_<architecture>. The source may include the extension's headers, and these."""
     more = [(name.encode(), text.encode()) for name, text in headers.items()]
     names, texts = map(list, zip(*core.headers(), *more, strict=True))
-    options = [option.encode() for option in (*OPTIONS, f"--gpu-architecture=sm_{architecture}")]
+    newer = [option for option, since in NEWER_OPTIONS.items() if version() >= since]
+    options = [option.encode() for option in (*OPTIONS, *newer, f"--gpu-architecture=sm_{architecture}")]
     program = ctypes.c_void_p()
     arguments = source.encode(), b"kernel.cu", len(names), _strings(texts), _strings(names)
     _call("CreateProgram", ctypes.byref(program), *arguments)

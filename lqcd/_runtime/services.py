@@ -10,8 +10,9 @@ from lqcd._runtime import kernel_cache, launcher
 from lqcd._runtime.errors import DeviceError
 from lqcd._runtime.forecast import Block, Forecast, common_jobs
 from lqcd._runtime.kernel_cache import recall_shape, remember_shape
+from lqcd._runtime.lattice import Lattice, on_cpu
 
-__all__ = ["kernel_image", "recall_shape", "remember_shape"]
+__all__ = ["announce", "kernel_image", "recall_shape", "remember_shape"]
 
 MOST_THREADS = 16
 LONGEST_JOB = 400  # kernels that are remembered of one process
@@ -23,7 +24,7 @@ class Compiler:
     def __init__(self, threads: int | None = None) -> None:
         self.forecast = Forecast()
         self._name, self.threads = uuid.uuid4().hex, threads
-        self._is_cold = False  # until a kernel is missing, there is nothing to gain
+        self._cold_architecture: int | None = None  # until a kernel is missing, there is nothing to gain
         self._wanted: deque[tuple[str, int]] = deque()
         self._taken: set[tuple[str, int]] = set()
         self._workers: list[threading.Thread] = []
@@ -32,14 +33,22 @@ class Compiler:
         image = kernel_cache.stored_image(source, architecture)
         self.forecast.note(source, block)
         self._taken.add((source, architecture))
-        if image is None and not self._is_cold:
-            self._is_cold = True
-            self.forecast.learn([*common_jobs(), *kernel_cache.recent_jobs()])
-        if self._is_cold:
+        if image is None:
+            if self._cold_architecture is None:
+                self.forecast.learn([*common_jobs(), *kernel_cache.recent_jobs()])
+            self._cold_architecture = architecture
+        self._compile_ahead()
+        return image or kernel_cache.module_image(source, architecture)
+
+    def announce(self, work: str) -> None:
+        if self.forecast.note_landmark(work):
+            self._compile_ahead()
+
+    def _compile_ahead(self) -> None:
+        if (architecture := self._cold_architecture) is not None:
             self._wanted.extendleft((ahead, architecture) for ahead in reversed(self.forecast.next_sources()))
             self._start_workers()
             kernel_cache.remember_job(self._name, self.forecast.so_far[-LONGEST_JOB:])
-        return image or kernel_cache.module_image(source, architecture)
 
     def _start_workers(self) -> None:
         if self.threads is None:
@@ -68,3 +77,9 @@ class Compiler:
 
 compiler = Compiler()
 kernel_image = compiler.image
+
+
+def announce(lattice: Lattice, work: str) -> None:
+    """Tells the forecast what is coming. The words should differ just where the kernels do."""
+    if not on_cpu(lattice):
+        compiler.announce(work)

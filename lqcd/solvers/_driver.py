@@ -29,6 +29,7 @@ from lqcd._runtime.errors import ConvergenceError
 from lqcd._runtime.lattice import block_of
 from lqcd._runtime.long_work import LongWork, long_work
 from lqcd._runtime.ranks import global_sum
+from lqcd._runtime.services import announce
 from lqcd.solvers._attempts import LADDER, Attempt, escalation, inner_precision
 from lqcd.solvers._solution import Solution
 
@@ -95,6 +96,8 @@ class Driver:
         self.rtol = DEFAULT_RTOL[b.precision] if rtol is None else checks.positive("rtol", rtol)
         self.maxiter = min(checks.integer("maxiter", maxiter, 0), 2**31 - 1)
         self.sloppy = inner_precision(op, b.precision, sloppy)
+        columns = "one column" if storage_of(self.b).items == self.space.group else "several columns"
+        announce(op.lattice, f"iterations on {columns} in {self.sloppy} precision")
         self.may_mix = sloppy not in (None, "double")
         self.work = work
         self.history: list[float] = []  # of the part in hand

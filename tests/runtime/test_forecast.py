@@ -55,7 +55,29 @@ def test_the_jobs_that_fit_best_decide():
     place = [name_of(source) for source in jobs[2]].index("invert_clover")
     for source in jobs[2][: place + 1]:
         oracle.note(source, WHOLE)
-    assert oracle.next_sources() == jobs[2][place + 1 :]
+    assert oracle.next_sources() == sorted(jobs[2][place + 1 :], key=lambda source: name_of(source) != "hop")
+
+
+def test_a_landmark_tells_a_job_before_its_kernels_do():
+    actions = {"Wilson": {}, "twisted": {"mu": 0.1}, "clover": {"csw": 1}}
+    jobs = {name: sources_of_a_solve(**action) for name, action in actions.items()}
+    oracle = Forecast()
+    for name, (first, *rest) in jobs.items():
+        oracle.learn([[forecast.for_any_lattice(each) for each in (first, forecast.LANDMARK + name, *rest)]])
+    oracle.note(jobs["twisted"][0], WHOLE)
+    assert "hop" not in map(name_of, oracle.next_sources())
+    assert oracle.note_landmark("twisted") and not oracle.note_landmark("twisted")
+    assert set(oracle.next_sources()) == set(jobs["twisted"][1:])
+
+
+def test_a_job_that_would_have_needed_other_kernels_by_now_is_unlikely():
+    short, other = sources_of_a_solve(mu=0.1), sources_of_a_solve(csw=1)
+    longer = [source for source in other if source not in short][:6] + short[:3] + other
+    oracle = Forecast()
+    oracle.learn([forecast.for_any_lattice(source) for source in job] for job in (short, longer, longer))
+    for source in short[:3]:
+        oracle.note(source, WHOLE)
+    assert set(oracle.next_sources()) == set(short[3:])
 
 
 def test_a_second_process_compiles_ahead_what_the_first_needed(monkeypatch, tmp_path):
@@ -82,7 +104,7 @@ def test_the_common_jobs_are_still_mostly_made_of_todays_kernels():
         name: forecast.settings_of(forecast.for_any_lattice(source)).keys()
         for name, source in core.sample_sources(core.DOUBLE, 0)
     }
-    sources = [source for job in forecast.common_jobs() for source in job]
+    sources = [source for job in forecast.common_jobs() for source in job if source.startswith("#")]
     current = [
         source
         for source in sources

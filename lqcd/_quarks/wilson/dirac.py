@@ -28,6 +28,7 @@ from lqcd._quarks.wilson.matrix import WilsonMatrix
 from lqcd._quarks.wilson.parameters import VARIANTS, checked_variants, hopping_parameter
 from lqcd._runtime import checks, core
 from lqcd._runtime.errors import ConvergenceError
+from lqcd._runtime.services import announce
 from lqcd._runtime.tracing import holds_traced, traceable, traced_form
 from lqcd.solvers._solution import Solution
 
@@ -93,6 +94,8 @@ class Dirac(BuiltInQuarks):
             U, _recipe(**self._keywords), clover, 2 * kappa * mu, 2 * kappa * (epsilon or 0), space.group
         )
         self._wilson = WilsonMatrix(kappa, local, phases, spatial_weight)
+        terms = [name for name in ("csw", "mu", "epsilon", "exponential") if self._keywords[name]]
+        announce(U.lattice, f"Dirac with {terms}")
 
     @property
     def kappa(self) -> float:
