@@ -106,24 +106,24 @@ def stored_image(source: str, architecture: int) -> bytes | None:
     return _read(_path("kernels", source, architecture))
 
 
-def _compiled(source: str, architecture: int) -> bytes:
+def _compiled(source: str, architecture: int, compile_source: Callable[..., bytes]) -> bytes:
     """Somebody else may have made it while we waited."""
     if (image := stored_image(source, architecture)) is None:
         generated = {name: generated_header(name) for name in GENERATED_NAME.findall(source)}
-        image = nvrtc.compile_source(source, architecture, **generated)
+        image = compile_source(source, architecture, **generated)
         _write(_path("kernels", source, architecture), image)
     return image
 
 
 def module_image(source: str, architecture: int) -> bytes:
     with _claim(_path("kernels", source, architecture), wait=True):
-        return _compiled(source, architecture)
+        return _compiled(source, architecture, nvrtc.compile_source)
 
 
-def compile_unless_claimed(source: str, architecture: int) -> None:
+def compile_unless_claimed(source: str, architecture: int, process: nvrtc.OtherProcess) -> None:
     with _claim(_path("kernels", source, architecture), wait=False) as is_ours:
         if is_ours:
-            _compiled(source, architecture)
+            _compiled(source, architecture, process.compile_source)
 
 
 def recent_jobs() -> list[list[str]]:

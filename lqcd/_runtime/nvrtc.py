@@ -1,19 +1,24 @@
 """NVIDIA's run-time compiler. It needs no GPU."""
 
-import ctypes
+import contextlib
 import functools
 import importlib.metadata
 import os
+import pickle
+import sys
+from collections.abc import Iterator
 from pathlib import Path
+from subprocess import DEVNULL, PIPE, Popen
 from typing import Any
 
-from lqcd._runtime import core
+from lqcd._runtime import core, nvrtc_calls
 from lqcd._runtime.errors import DeviceError
 from lqcd._runtime.fork_safe import fork_waits
+from lqcd._runtime.nvrtc_calls import Library, NvrtcError, Request
 
 OPTIONS = ("--std=c++17", "--diag-suppress=177,550")
-# Each with the first NVRTC that knows it. One thread at a time can parse, so headers that we do not use
-# hold up the others. NVRTC's own cache would hold a second copy of ours.
+# Each with the first NVRTC that knows it. They leave out headers that we do not use, and NVRTC's own cache,
+# which would hold a second copy of ours.
 NEWER_OPTIONS = {"--minimal": (12, 4), "--no-cache": (12, 9)}
 
 
@@ -33,24 +38,12 @@ def _chosen_path() -> Path | None:
     return None
 
 
-def _load(path: Path) -> ctypes.CDLL:
-    try:
-        for builtins in path.parent.glob("libnvrtc-builtins.so.*"):  # NVRTC asks for it by name alone
-            ctypes.CDLL(str(builtins.absolute()))
-        library = ctypes.CDLL(str(path))
-    except OSError as error:
-        raise DeviceError(f"the kernel compiler NVRTC cannot be loaded from {path}: {error}") from None
-    if not hasattr(library, "nvrtcVersion"):
-        raise DeviceError(f"{path} is not the kernel compiler NVRTC")
-    return library
-
-
-def _search() -> ctypes.CDLL:
+def _search() -> Path:
     with fork_waits:
         from cuda.pathfinder import load_nvidia_dynamic_lib
 
     try:
-        return ctypes.CDLL(load_nvidia_dynamic_lib("nvrtc").abs_path)
+        return Path(str(load_nvidia_dynamic_lib("nvrtc").abs_path))
     except (RuntimeError, OSError) as error:
         extra = "cuda12" if driver_version()[0] == 12 else "cuda"
         raise DeviceError(
@@ -58,61 +51,69 @@ def _search() -> ctypes.CDLL:
         ) from error
 
 
+@contextlib.contextmanager
+def _raising_device_errors() -> Iterator[None]:
+    try:
+        yield
+    except NvrtcError as error:
+        raise DeviceError(str(error)) from None
+
+
 @functools.cache
-def _library() -> ctypes.CDLL:
-    path = _chosen_path()
-    library = _search() if path is None else _load(path)
-    library.nvrtcGetErrorString.restype = ctypes.c_char_p
-    return library
-
-
-def _call(name: str, *arguments: Any) -> None:
-    result = getattr(_library(), f"nvrtc{name}")(*arguments)
-    if result:
-        raise DeviceError(f"nvrtc{name} failed: {_library().nvrtcGetErrorString(result).decode()}")
-
-
-def _strings(texts: list[bytes]) -> Any:
-    return (ctypes.c_char_p * len(texts))(*texts)
-
-
-def _fetch(program: ctypes.c_void_p, what: str) -> bytes:
-    size = ctypes.c_size_t()
-    _call(f"Get{what}Size", program, ctypes.byref(size))
-    result = ctypes.create_string_buffer(size.value)
-    _call(f"Get{what}", program, result)
-    return result.raw
+def _library() -> Library:
+    with _raising_device_errors():
+        return Library(_chosen_path() or _search())
 
 
 def version() -> tuple[int, int]:
-    major, minor = ctypes.c_int(), ctypes.c_int()
-    _call("Version", ctypes.byref(major), ctypes.byref(minor))
-    return major.value, minor.value
+    with _raising_device_errors():
+        return _library().version()
 
 
 def architectures() -> list[int]:
     """The GPUs that it compiles for, such as 90 for sm_90."""
-    count = ctypes.c_int()
-    _call("GetNumSupportedArchs", ctypes.byref(count))
-    numbers = (ctypes.c_int * count.value)()
-    _call("GetSupportedArchs", numbers)
-    return sorted(numbers)
+    with _raising_device_errors():
+        return _library().architectures()
+
+
+def _request(source: str, architecture: int, headers: dict[str, str]) -> Request:
+    more = [(name.encode(), text.encode()) for name, text in headers.items()]
+    newer = [option for option, since in NEWER_OPTIONS.items() if version() >= since]
+    options = [option.encode() for option in (*OPTIONS, *newer, f"--gpu-architecture=sm_{architecture}")]
+    return Request(source.encode(), [*core.headers(), *more], options)
 
 
 def compile_source(source: str, architecture: int, **headers: str) -> bytes:
     """Machine code for sm_<architecture>. The source may include the extension's headers, and these."""
-    more = [(name.encode(), text.encode()) for name, text in headers.items()]
-    names, texts = map(list, zip(*core.headers(), *more, strict=True))
-    newer = [option for option, since in NEWER_OPTIONS.items() if version() >= since]
-    options = [option.encode() for option in (*OPTIONS, *newer, f"--gpu-architecture=sm_{architecture}")]
-    program = ctypes.c_void_p()
-    arguments = source.encode(), b"kernel.cu", len(names), _strings(texts), _strings(names)
-    _call("CreateProgram", ctypes.byref(program), *arguments)
-    try:
-        _call("CompileProgram", program, len(options), _strings(options))
-        return _fetch(program, "CUBIN")
-    except DeviceError as error:
-        log = _fetch(program, "ProgramLog").rstrip(b"\0").decode(errors="replace")
-        raise DeviceError(f"{error}\n{log}") from None
-    finally:
-        _call("DestroyProgram", ctypes.byref(program))
+    with _raising_device_errors():
+        return _library().machine_code(_request(source, architecture, headers))
+
+
+class OtherProcess:
+    """NVRTC parses one source at a time in each process, which would hold up most of a node's cores."""
+
+    def __init__(self) -> None:
+        self._process: Any = None
+
+    def _start(self) -> Any:
+        command = sys.executable, "-P", "-S", nvrtc_calls.__file__, _library().path
+        with fork_waits:  # or a forked child could keep the other ends of the pipes open
+            # In a session of its own, it does not get the user's Ctrl-C.
+            return Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, start_new_session=True)
+
+    def compile_source(self, source: str, architecture: int, **headers: str) -> bytes:
+        try:
+            self._process = self._process or self._start()
+            pickle.dump(tuple(_request(source, architecture, headers)), self._process.stdin)
+            self._process.stdin.flush()
+            answer: bytes | str = pickle.load(self._process.stdout)
+        except (OSError, EOFError, pickle.UnpicklingError) as error:
+            raise DeviceError(f"a process that compiles kernels has failed: {error}") from None
+        if isinstance(answer, str):
+            raise DeviceError(answer)
+        return answer
+
+    def close(self) -> None:
+        if self._process:
+            self._process.kill()
+            self._process.communicate()

@@ -6,7 +6,7 @@ import threading
 import uuid
 from collections import deque
 
-from lqcd._runtime import kernel_cache, launcher
+from lqcd._runtime import kernel_cache, launcher, nvrtc
 from lqcd._runtime.errors import DeviceError
 from lqcd._runtime.forecast import Block, Forecast, common_jobs
 from lqcd._runtime.kernel_cache import recall_shape, remember_shape
@@ -62,12 +62,12 @@ class Compiler:
 
     def _work(self) -> None:
         """Once the program has ended, this only finishes the kernel in hand."""
-        with contextlib.suppress(IndexError):
+        with contextlib.closing(nvrtc.OtherProcess()) as process, contextlib.suppress(IndexError):
             while threading.main_thread().is_alive():
                 if (wanted := self._wanted.popleft()) not in self._taken:
                     self._taken.add(wanted)
                     with contextlib.suppress(DeviceError):  # a forecast may name what no longer compiles
-                        kernel_cache.compile_unless_claimed(*wanted)
+                        kernel_cache.compile_unless_claimed(*wanted, process)
 
     def wait(self) -> None:
         """Until all that was forecast is compiled."""

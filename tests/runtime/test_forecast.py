@@ -86,6 +86,7 @@ def test_a_second_process_compiles_ahead_what_the_first_needed(monkeypatch, tmp_
     monkeypatch.setattr(services, "common_jobs", list)
     monkeypatch.setattr(kernel_cache, "_toolchain", bytes)
     monkeypatch.setattr(nvrtc, "compile_source", lambda source, _: compiled.append(source) or source.encode())
+    monkeypatch.setattr(nvrtc.OtherProcess, "compile_source", staticmethod(nvrtc.compile_source))
     first, second, warm = (services.Compiler(threads=3) for _ in range(3))
     for source in sources_of_a_solve():
         assert first.image(source, 90, WHOLE) == source.encode()

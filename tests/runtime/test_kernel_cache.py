@@ -1,7 +1,9 @@
 """The cache of compiled kernels, which needs only NVRTC, and tuning, which needs a GPU."""
 
 import runpy
+import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -42,6 +44,23 @@ def test_those_who_want_the_same_kernel_at_once_compile_it_once(compiled, tmp_pa
     with ThreadPoolExecutor(6) as pool:
         images = set(pool.map(module_image, [SOURCE] * 6, [90] * 6))
     assert len(images) == len(compiled) == len(entries(tmp_path)) == 1
+
+
+def test_another_process_gives_the_same_machine_code_and_errors(compiled):
+    with closing(nvrtc.OtherProcess()) as other:
+        with pytest.raises(lqcd.DeviceError, match="the reason"):
+            other.compile_source('#include "own.h"', 90, **{"own.h": "#error the reason"})
+        assert other.compile_source(SOURCE, 80) == nvrtc.compile_source(SOURCE, 80)
+
+
+@pytest.mark.parametrize("python", ["missing", "true"])
+def test_a_kernel_that_another_process_fails_to_make_is_left_for_this_one(compiled, monkeypatch, python):
+    monkeypatch.setattr(sys, "executable", python)
+    with closing(nvrtc.OtherProcess()) as other:
+        for _ in range(2):
+            with pytest.raises(lqcd.DeviceError, match="has failed"):
+                kernel_cache.compile_unless_claimed(SOURCE, 90, other)
+    assert module_image(SOURCE, 90).startswith(b"\x7fELF") and len(compiled) == 1
 
 
 def test_the_compiler_lists_its_architectures(compiled):
