@@ -46,7 +46,8 @@ class Compiler:
 
     def _compile_ahead(self) -> None:
         if (architecture := self._cold_architecture) is not None:
-            self._wanted.extendleft((ahead, architecture) for ahead in reversed(self.forecast.next_sources()))
+            if sources := self.forecast.next_sources():  # an unknown kernel leaves the last forecast standing
+                self._wanted = deque((source, architecture) for source in sources)
             self._start_workers()
             kernel_cache.remember_job(self._name, self.forecast.so_far[-LONGEST_JOB:])
 
