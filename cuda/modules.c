@@ -31,7 +31,7 @@ static void append_members(char *source, const lqcd_job *job)
     }
     append(source, "\n#define CONSTANTS(C)");
     for (const lqcd_member *member = job->kernel->members; member->kind; member++)
-        if (member->kind == LQCD_CONSTANT)
+        if (lqcd_is_compiled_in(job, member))
             append(source, " C(%s, %d)", member->name, lqcd_constant_in(job->args, member));
     append(source, "\n");
 }

@@ -36,6 +36,11 @@ typedef struct {
     bool add_to_sums;
 } lqcd_job;
 
+static inline bool lqcd_is_compiled_in(const lqcd_job *job, const lqcd_member *member)
+{
+    return member->kind == LQCD_CONSTANT && !(member->crews_read_it && job->crew.size);
+}
+
 /* The lanes of a ghost zone that belong to another rank: one of every two runs of `run` bytes,
  * the first at `offset`. A run as long as the zone stands for all of it. */
 typedef struct {

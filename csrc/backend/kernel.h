@@ -33,6 +33,7 @@ typedef struct {
     int items;         /* the fewest that a field has; by default one for each of the launch's, or just one */
     bool optional;     /* the field may be absent */
     bool keeps_ghosts; /* for later launches, until the field is written */
+    bool crews_read_it; /* a constant that is not worth a variant where only latency counts */
 } lqcd_member;
 
 #define LQCD_MEMBER(kind, name, ...)                                                                         \
@@ -47,6 +48,7 @@ typedef struct {
 #define NUMBER(name) LQCD_MEMBER(LQCD_NUMBER, name)
 #define INTEGER(name) LQCD_MEMBER(LQCD_INTEGER, name)
 #define CONSTANT(name) LQCD_MEMBER(LQCD_CONSTANT, name)
+#define CONSTANT_EXCEPT_IN_CREWS(name) LQCD_MEMBER(LQCD_CONSTANT, name, .crews_read_it = true)
 #define EDGES(name) LQCD_MEMBER(LQCD_EDGES, name)
 #define TABLE(name) LQCD_MEMBER(LQCD_TABLE, name)
 

@@ -48,7 +48,7 @@ lqcd_job lqcd_job_for(const lqcd_lattice *lattice, const lqcd_kernel *kernel, co
                                                   lattice->geometry.split << 1 | (work.sums != NULL));
     if (work.crew.size) job.variant = lqcd_mix(job.variant, work.crew.size);
     for (const lqcd_member *member = kernel->members; member->kind; member++) {
-        if (member->kind == LQCD_CONSTANT)
+        if (lqcd_is_compiled_in(&job, member))
             job.variant = lqcd_mix(job.variant, lqcd_constant_in(args, member));
         if (!lqcd_is_field(member)) continue;
         const lqcd_view *view = lqcd_view_in(args, member);

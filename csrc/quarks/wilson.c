@@ -44,7 +44,8 @@ static int register_limit(const hop_args *args, int columns)
 {
     if (args->out.precision == LQCD_DOUBLE) return 0;
     const bool half = args->out.precision == LQCD_HALF;
-    if (args->local.flavours == 2) return half && args->q != LQCD_FACTOR_NONE ? 128 : 168;
+    const bool clover = args->local.clover.precision != LQCD_ABSENT;
+    if (args->local.flavours == 2) return half && !clover && args->q != LQCD_FACTOR_NONE ? 128 : 168;
     return columns == 1 ? 128 : half ? 96 : 168;
 }
 

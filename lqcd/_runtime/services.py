@@ -3,6 +3,7 @@
 import contextlib
 import os
 import threading
+import time
 import uuid
 from collections import deque
 
@@ -15,6 +16,7 @@ from lqcd._runtime.lattice import Lattice, on_cpu
 __all__ = ["announce", "kernel_image", "recall_shape", "remember_shape"]
 
 MOST_THREADS = 16
+LONGEST_IDLING = 0.5  # seconds that a worker waits for another forecast, as its process is slow to start
 LONGEST_JOB = 400  # kernels that are remembered of one process
 
 
@@ -63,12 +65,19 @@ class Compiler:
 
     def _work(self) -> None:
         """Once the program has ended, this only finishes the kernel in hand."""
-        with contextlib.closing(nvrtc.OtherProcess()) as process, contextlib.suppress(IndexError):
-            while threading.main_thread().is_alive():
-                if (wanted := self._wanted.popleft()) not in self._taken:
+        with contextlib.closing(nvrtc.OtherProcess()) as process:
+            last_busy = time.monotonic()
+            while threading.main_thread().is_alive() and time.monotonic() - last_busy < LONGEST_IDLING:
+                try:
+                    wanted = self._wanted.popleft()
+                except IndexError:
+                    time.sleep(0.01)
+                    continue
+                if wanted not in self._taken:
                     self._taken.add(wanted)
                     with contextlib.suppress(DeviceError):  # a forecast may name what no longer compiles
                         kernel_cache.compile_unless_claimed(*wanted, process)
+                last_busy = time.monotonic()
 
     def wait(self) -> None:
         """Until all that was forecast is compiled."""

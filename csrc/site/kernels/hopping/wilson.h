@@ -82,7 +82,7 @@ SITE_FN void hop(const hop_args *a, site x, real *sums)
 
 KERNEL(hop, TRAITS(.flops = 1320, .sums = 3, .tuned = true, .fixed_extent = true, .only_from_c = true),
        LOCAL_MEMBERS, IN(in, SPINORS), LINKS(links), IN(halo, REALS(12), OPTIONAL), CONSTANT(p),
-       CONSTANT(phased), CONSTANT(complex_phases), CONSTANT(links_once))
+       CONSTANT_EXCEPT_IN_CREWS(dagger), CONSTANT(phased), CONSTANT(complex_phases), CONSTANT(links_once))
 
 /* out = b Q y */
 SITE_FN void local_term(const local_term_args *a, site x, real *sums) { finish_site(a, &x, 0, sums); }
