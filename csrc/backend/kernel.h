@@ -33,7 +33,7 @@ typedef struct {
     int items;         /* the fewest that a field has; by default one for each of the launch's, or just one */
     bool optional;     /* the field may be absent */
     bool keeps_ghosts; /* for later launches, until the field is written */
-    bool crews_read_it; /* a constant that is not worth a variant where only latency counts */
+    bool crews_read_it; /* a constant that is not compiled in where only latency counts */
 } lqcd_member;
 
 #define LQCD_MEMBER(kind, name, ...)                                                                         \

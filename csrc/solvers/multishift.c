@@ -11,9 +11,8 @@ extern lqcd_kernel lqcd_kernel_combine, lqcd_kernel_lanczos_step, lqcd_kernel_sh
 static const int PRECISIONS[LQCD_RUNGS] = {LQCD_DOUBLE, LQCD_SINGLE, LQCD_HALF};
 
 /* To go on in a precision from a residual r and a direction p opens a gap between the true residual and the
- * running one. It is about this times |p|^2 / |r|, which grows as the convergence slows. Its
- * greatest value so far counts, since rounding brings back low modes that the solve has been slow to remove.
- */
+ * running one. It is about this times |r| times the stretch |p|^2 / |r|^2, which grows as the convergence
+ * slows. The greatest stretch so far counts, as rounding brings back the low modes that were slow to go. */
 static const double GAP[LQCD_RUNGS] = {0, 1e-7, 2e-5};
 
 /* Each shift solves the tridiagonal system by Gauss's elimination, a row at a time. */
@@ -184,8 +183,7 @@ static lqcd_status find_next_row(solver *s)
     lqcd_swap_sums(&k->first, &k->second);
     LQCD_TRY(launch_step(s));
 
-    /* Unless the precision is about to change, a GPU starts on the next step while the host looks at this
-     * one. */
+    /* Unless the precision is about to change, a GPU goes on while the host looks at this step. */
     s->has_v = !lower_rung_will_do(s);
     if (s->has_v) LQCD_TRY(launch_operator(s));
     LQCD_TRY(lqcd_sums_wait(&k->first));

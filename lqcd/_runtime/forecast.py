@@ -130,12 +130,6 @@ class Forecast:
         for (job, place, changes), weight in zip(analogues, weights, strict=True):
             for source in list(job)[place + 1 : place + 1 + HORIZON]:
                 odds[_changed(source, changes)] += weight / sum(weights)
-        likely = sorted(
-            (
-                source
-                for source in odds
-                if odds[source] >= WORTH_COMPILING and not source.startswith(LANDMARK)
-            ),
-            key=lambda source: (-round(odds[source], 1), not _is_slow(source)),
-        )
+        likely = [each for each in odds if odds[each] >= WORTH_COMPILING and not each.startswith(LANDMARK)]
+        likely.sort(key=lambda source: (-round(odds[source], 1), not _is_slow(source)))
         return [for_block(source, self._block) for source in likely if source not in self.so_far]
