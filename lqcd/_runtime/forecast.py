@@ -76,6 +76,7 @@ class Forecast:
     def __init__(self) -> None:
         self.so_far: list[str] = []
         self._landmarks: set[str] = set()
+        self._used: set[str] = set()  # with their lattices, as another lattice needs some kernels again
         self._block: Block | None = None
         self._jobs: list[dict[str, int]] = []  # each kernel's place
 
@@ -87,6 +88,7 @@ class Forecast:
         if block and block[0]:
             self.note_landmark("a split lattice")
         self.so_far.append(for_any_lattice(source) if block else source)
+        self._used.add(source)
         self._block = block or self._block
 
     def note_landmark(self, work: str) -> bool:
@@ -132,4 +134,5 @@ class Forecast:
                 odds[_changed(source, changes)] += weight / sum(weights)
         likely = [each for each in odds if odds[each] >= WORTH_COMPILING and not each.startswith(LANDMARK)]
         likely.sort(key=lambda source: (-round(odds[source], 1), not _is_slow(source)))
-        return [for_block(source, self._block) for source in likely if source not in self.so_far]
+        sources = (for_block(source, self._block) for source in likely)
+        return [source for source in sources if source not in self._used]

@@ -40,6 +40,17 @@ def test_a_known_job_is_foreseen_on_another_lattice():
     assert any("EXTENTS 24, 12, 12, 12" in source and "SPLIT 8" in source for source in sources)
 
 
+def test_a_job_is_foreseen_again_on_a_second_lattice_of_one_process():
+    larger, oracle = (0, (24, 12, 12, 12)), Forecast()
+    first = sources_of_a_solve(csw=1)
+    hops = [source for source in sources_of_a_solve(larger, csw=1) if source not in first]
+    oracle.learn([map(forecast.for_any_lattice, first)])
+    for source in first:
+        oracle.note(source, WHOLE)
+    oracle.note(hops[0], larger)
+    assert len(hops) >= 6 and oracle.next_sources() == hops[1:]
+
+
 @pytest.mark.parametrize("change", [{"boundary": (1, 1j, 1, 1)}, {"reconstruct": 8}], ids=str)
 def test_after_one_hop_with_other_settings_the_others_follow_by_analogy(change):
     known, sources = sources_of_a_solve(csw=1), sources_of_a_solve(csw=1, **change)
