@@ -15,6 +15,7 @@ import lqcd
 from lqcd._bench import dynamical
 from lqcd._bench.kernels import difference
 from lqcd._bench.timing import Bench, Row, check
+from lqcd._runtime import services
 
 
 def _multigrid(U: lqcd.GaugeField, **action: Any) -> Callable[[], float]:
@@ -66,6 +67,7 @@ def rows(bench: Bench) -> Iterator[Row]:
                 lattice = lqcd.Lattice(extents, device=bench.device)
                 U = lqcd.heatbath(lqcd.GaugeField.unit(lattice), 6.0, 1, sweeps=50, progress=False)
                 np.save(path := Path(folder, "links.npy"), U.to_array())
+                services.compiler.wait()  # or this process would take cores from the new one
                 command = [
                     sys.executable,
                     "-c",

@@ -14,7 +14,7 @@ import numpy as np
 import lqcd
 from lqcd._bench.kernels import difference
 from lqcd._bench.timing import Bench, Row, check, seconds
-from lqcd._runtime import core
+from lqcd._runtime import core, services
 from lqcd._runtime.lattice import block_of
 
 GPU_EXTENTS, CPU_EXTENTS = (24, 24, 24, 48), (16, 16, 16, 32)
@@ -71,6 +71,7 @@ def _propagator(name: str, U: lqcd.GaugeField) -> Iterator[Row]:
 def _first_solves(name: str, U: lqcd.GaugeField) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         np.save(path := Path(folder, "links.npy"), U.to_array())
+        services.compiler.wait()  # or this process would take cores from the new one
         command = [sys.executable, "-c", FIRST_SOLVE.format(**QUARKS), str(path), U.lattice.device]
         for cache in ("empty", "warm"):
             printed = subprocess.check_output(command, env=environ | {"LQCD_CACHE": folder})
